@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(sextant VERSION 0.1.0 LANGUAGES CXX)
+
+option(SEXTANT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
+option(SEXTANT_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+# The compiler may not fuse a * b + c on its own: it would do so in one copy of a loop and not in another, and results
+# would then depend on the batch.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+
+include(cmake/libraries.cmake)
+include(cmake/folders.cmake)
+
+# A folder may use only those that it names here, all of which stand above it.
+sextant_folder(io PRIVATE simdjson::simdjson PkgConfig::xxhash)
+sextant_folder(positional)
+sextant_folder(kernels PRIVATE hwy::hwy DNNL::dnnl OpenMP::OpenMP_CXX)
+sextant_folder(layers USES io positional kernels)
+sextant_folder(tokenizer USES io PRIVATE PkgConfig::utf8proc PkgConfig::pcre2)
+sextant_folder(models USES layers tokenizer)
+sextant_folder(engine USES models PRIVATE OpenMP::OpenMP_CXX)
+
+if(SEXTANT_HUB)
+  target_compile_definitions(sextant_io PRIVATE SEXTANT_HUB)
+  target_link_libraries(sextant_io PRIVATE CURL::libcurl OpenSSL::Crypto)
+endif()
+# Highway includes each of these files once per instruction set, which a unity build cannot do.
+set_target_properties(sextant_kernels PROPERTIES UNITY_BUILD OFF)
+target_compile_definitions(sextant_engine PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
+
+add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sextant_positional>)
+add_library(sextant::sextant ALIAS sextant)
+target_link_libraries(sextant PRIVATE sextant_engine)
+target_include_directories(sextant PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(sextant PUBLIC cxx_std_20)
+
+add_subdirectory(tools/cli)
+if(SEXTANT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,122 @@
+// Writing a positional scheme. A scheme describes, in scalar doubles; the engine keeps its answers as tables, and the
+// kernels apply them.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sextant/array.h"
+
+namespace sextant {
+
+/// The sizes of the model that a scheme serves.
+struct Geometry {
+  int width = 64;
+  int heads = 4;
+  int head_width = 16;
+  int layers = 1;
+  bool causal = false;
+};
+
+/// What a hook may ask. Reading length() or layer() is how a scheme declares that it depends on them: the engine then
+/// keeps a table for each length, or for each layer.
+class Context : public Geometry {
+ public:
+  Context(const Geometry& geometry, int length, int layer) : Geometry(geometry), length_(length), layer_(layer) {}
+
+  /// The number of tokens. In generation it is the prompt plus the most new tokens, from the first step on.
+  int length() const {
+    length_was_read_ = true;
+    return length_;
+  }
+  int layer() const {
+    layer_was_read_ = true;
+    return layer_;
+  }
+  bool length_was_read() const { return length_was_read_; }
+  bool layer_was_read() const { return layer_was_read_; }
+
+ private:
+  int length_, layer_;
+  mutable bool length_was_read_ = false, layer_was_read_ = false;
+};
+
+/// Which two dimensions of a head turn together: k with k + pairs, or 2k with 2k + 1.
+enum class Pairing { halves, interleaved };
+
+/// How Q and K are turned. Dimensions past the last pair stay as they are.
+struct Rotation {
+  std::vector<double> frequencies;  ///< one per pair, in radians per position; none means no rotation
+  Pairing pairing = Pairing::halves;
+  double gain = 1;  ///< multiplies the turned dimensions of both Q and K
+  /// Optional: the angle of a pair at a position, where that is not position * frequency.
+  std::function<double(double position, int pair)> angle;
+};
+
+/// Override the hooks that the scheme needs. They are called on the thread that called the model, one at a time.
+class SEXTANT_API Scheme {
+ public:
+  virtual ~Scheme() = default;
+
+  /// The position that the token at `position` gets. Fractions are allowed.
+  virtual double place(double position, const Context& /*context*/) const { return position; }
+  /// Writes what is added to the embedding at `position` into `row`, which holds `width` zeros.
+  virtual void add(double /*position*/, std::span<double> /*row*/, const Context& /*context*/) const {}
+  virtual Rotation rotate(const Context& /*context*/) const { return {}; }
+  /// What is added to a head's scaled score; `distance` is the key's position minus the query's.
+  virtual double bias(int /*head*/, double /*distance*/, const Context& /*context*/) const { return 0; }
+
+  /// The longest input that the scheme can describe, such as the rows of a stored table.
+  virtual double longest() const { return std::numeric_limits<double>::infinity(); }
+  /// How many tokens fit into `positions` positions. Maps and scalings change it.
+  virtual double stretch(double positions) const { return positions; }
+};
+
+/// The options of one term of a spec, as in `name:key=value,...`. A bad value throws std::invalid_argument, and so does
+/// a key that the scheme never reads.
+class SEXTANT_API SchemeOptions {
+ public:
+  virtual ~SchemeOptions() = default;
+
+  virtual bool has(std::string_view key) const = 0;
+  virtual std::string text(std::string_view key, std::string_view fallback) const = 0;
+  virtual double number(std::string_view key, double fallback) const = 0;
+  /// A list, written 1/1.5/2. It is empty when the key is absent.
+  virtual std::vector<double> numbers(std::string_view key) const = 0;
+  /// One of `choices`; the first is the default.
+  virtual std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const = 0;
+  /// An array that the checkpoint holds, or the file of that name if the name ends in ".npy".
+  virtual Array array(const std::string& name) const = 0;
+  virtual const Geometry& geometry() const = 0;
+};
+
+struct SchemeInfo {
+  std::string name;
+  std::string summary;  ///< one line, for `sextant positions`
+  std::string options;  ///< such as "base=10000, layout=interleaved|halves"
+  std::function<std::unique_ptr<Scheme>(const SchemeOptions&)> make;
+};
+
+/// Makes a scheme available to every spec in this process. A name that is taken throws std::invalid_argument.
+SEXTANT_API void register_scheme(SchemeInfo scheme);
+/// Every registered scheme, in the order of registration.
+SEXTANT_API std::vector<SchemeInfo> schemes();
+
+/// The tables that the kernels apply in one layer. Those that a spec does not use are empty.
+struct Tables {
+  std::vector<double> positions;  ///< [length]: where each token is placed
+  Array added;                    ///< [length, width]
+  Array cosines, sines;           ///< [length, pairs], times the gain
+  Pairing pairing = Pairing::halves;
+  /// [heads, 2 * length - 1] by the key's index minus the query's, with 0 in the middle, if the positions are evenly
+  /// spaced; otherwise [heads, length, length] by query and key.
+  Array biases;
+};
+
+}  // namespace sextant

@@ -1,0 +1,228 @@
+// Sextant's C++ interface. The caller's mistakes throw std::invalid_argument; files and the environment throw
+// std::runtime_error.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "sextant/array.h"
+#include "sextant/scheme.h"
+
+namespace sextant {
+
+enum class Precision { int8, bf16, f32 };
+enum class Pooling { mean, cls, max, last, mean_sqrt_length, weighted_mean };
+/// What a text past the length limit gets. Only embed() can chunk. Token ids past the limit are always an error.
+enum class Long { truncate, error, chunk };
+
+struct Options {
+  std::string positional = "native";  ///< a spec, such as "rope:base=500+shift:by=3"
+  Precision precision = Precision::int8;
+  int threads = 0;                 ///< the most at work at once, over all callers; 0 follows affinity and CPU quota
+  int max_tokens = 0;              ///< the length limit, special tokens included; 0 keeps the checkpoint's
+  std::optional<Pooling> pooling;  ///< overrides the checkpoint's
+  bool offline = false;            ///< never use the network
+  std::function<void(std::string_view file, uint64_t done, uint64_t total)> on_download;  ///< in bytes
+  std::function<void(std::string_view message)> log;  ///< notices, such as a layer that stays in f32
+};
+
+/// A text in UTF-8, a pair of texts, or token ids, which run exactly as given.
+struct Input {
+  std::string text;
+  std::optional<std::string> pair;
+  std::optional<std::vector<int>> tokens;
+
+  Input() = default;
+  Input(const char* first) : text(first) {}
+  Input(std::string first) : text(std::move(first)) {}
+  Input(std::string first, std::string second) : text(std::move(first)), pair(std::move(second)) {}
+  Input(std::vector<int> ids) : tokens(std::move(ids)) {}
+};
+using Inputs = std::vector<Input>;
+
+/// One input of a call is at fault. what() is "input <index>: <reason>".
+class SEXTANT_API InputError : public std::invalid_argument {
+ public:
+  InputError(size_t input, const std::string& why)
+      : std::invalid_argument("input " + std::to_string(input) + ": " + why), index(input), reason(why) {}
+  size_t index;
+  std::string reason;
+};
+
+/// Told on the calling thread how many inputs are done. Return false to cancel the call, which then throws Cancelled.
+/// A callback must not run the model that called it.
+using Progress = std::function<bool(size_t done, size_t total)>;
+
+class SEXTANT_API Cancelled : public std::runtime_error {
+ public:
+  Cancelled() : std::runtime_error("the call was cancelled") {}
+};
+
+struct CallOptions {
+  Long long_inputs = Long::truncate;
+  std::optional<std::string> prefix;  ///< put before each text; embed() defaults to the checkpoint's default prompt
+  std::string prompt_name;            ///< takes the prefix from the checkpoint's prompts
+  int dimensions = 0;             ///< embed(): keep only the first so many, then normalise; 0 keeps the checkpoint's
+  std::optional<bool> normalize;  ///< embed(): overrides whether the checkpoint scales vectors to length 1
+  std::optional<int> layer;       ///< forward(): stop after so many blocks; 0 gives the embeddings
+  bool logits = false;            ///< forward(): the head's rows. rerank(), classify(): no activation
+  Progress progress;
+};
+
+struct Length {
+  int tokens = 0;   ///< that the model read, special tokens included
+  int dropped = 0;  ///< that truncation cut off
+};
+
+struct Result {
+  Array values;
+  std::vector<Length> lengths;  ///< one per input
+};
+
+struct GenerateOptions {
+  int max_new_tokens = 128;
+  double temperature = 0;  ///< 0 is greedy
+  int top_k = 0;           ///< 0 keeps all
+  double top_p = 1;
+  double repetition_penalty = 1;
+  uint64_t seed = 0;              ///< every prompt starts from it, so that its text does not depend on the others
+  std::vector<std::string> stop;  ///< the text ends before the first of these
+  bool ignore_end_tokens = false;
+  /// Gets each prompt's new text as it comes, in whole characters, on the calling thread. Return false to cancel.
+  std::function<bool(size_t input, std::string_view text)> on_text;
+  Progress progress;
+};
+
+enum class Finish { end_token, stop_string, max_new_tokens, context_full };
+
+struct Generation {
+  std::string text;         ///< empty if the model has no tokenizer
+  std::vector<int> tokens;  ///< the new ids, with the end token if there was one
+  Finish finish = Finish::max_new_tokens;
+  int prompt_tokens = 0;
+};
+
+struct Perplexity {
+  double perplexity = 0;
+  double loss = 0;    ///< the mean, in nats
+  size_t tokens = 0;  ///< that were predicted: all but the first of each window
+  /// Entry i is the mean loss of the token that has i + 1 tokens before it in its window.
+  std::vector<double> loss_by_position;
+};
+
+/// A value that affects the result, and the file or option that it came from.
+struct Setting {
+  std::string name, value, source;
+};
+
+/// The outcome of the load-time check for one linear layer.
+struct LinearReport {
+  std::string name;
+  Precision precision = Precision::int8;
+  double int8_error = 0;  ///< relative to the spread of the layer's outputs
+};
+
+struct ModelInfo {
+  std::string name;      ///< as it was given
+  std::string revision;  ///< the hub's commit; empty for a folder
+  std::string family;
+  Geometry geometry;
+  int vocabulary = 0;
+  int dimensions = 0;  ///< of embed()'s vectors
+  int max_tokens = 0;
+  std::string positional;         ///< the spec in use, with `native` written out
+  std::string native_positional;  ///< the checkpoint's own
+  bool layer_norm = false;        ///< its norms subtract the mean
+  Precision precision = Precision::int8;
+  std::string instruction_set;
+  int threads = 0;
+  std::vector<std::string> labels;                           ///< of classify()'s columns
+  std::vector<std::pair<std::string, std::string>> prompts;  ///< name and prefix
+  std::string default_prefix;
+  std::string similarity;  ///< how the checkpoint's vectors are compared: cosine, dot, euclidean or manhattan
+  std::vector<Setting> settings;
+};
+
+/// A checkpoint's tokenizer, without its weights.
+class SEXTANT_API Tokenizer {
+ public:
+  explicit Tokenizer(const std::string& name, const Options& options = {});
+
+  /// Each input's ids, with special tokens and no truncation.
+  std::vector<std::vector<int>> encode(const Inputs& inputs) const;
+  std::string decode(std::span<const int> ids, bool skip_special = true) const;
+  /// A token as the vocabulary spells it.
+  std::string token(int id) const;
+
+ private:
+  friend class Model;
+  struct State;
+  explicit Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  std::shared_ptr<const State> state_;
+};
+
+/// A loaded checkpoint. It is immutable: any number of threads may call it at once, and copies share the weights.
+class SEXTANT_API Model {
+ public:
+  /// `name` is a folder, a hub name with an optional @revision, or "random:layers=2,width=64,heads=4,seed=0".
+  explicit Model(const std::string& name, const Options& options = {});
+
+  /// [inputs, dimensions]. An input with no tokens gets zeros.
+  Result embed(const Inputs& inputs, const CallOptions& options = {}) const;
+  /// [tokens, width], inputs end to end. With `logits`, the head's rows: one a token, or one an input for a classifier.
+  Result forward(const Inputs& inputs, const CallOptions& options = {}) const;
+  /// [documents]: how well each answers the query, through the checkpoint's own activation.
+  Result rerank(const std::string& query, const Inputs& documents, const CallOptions& options = {}) const;
+  /// [inputs, labels]: probabilities.
+  Result classify(const Inputs& inputs, const CallOptions& options = {}) const;
+  /// Continues the prompts, decoding them together.
+  std::vector<Generation> generate(const Inputs& prompts, const GenerateOptions& options = {}) const;
+  /// Scores one text in windows of the length limit that do not overlap. Progress counts windows.
+  Perplexity perplexity(const Input& input, const Progress& progress = {}) const;
+  std::vector<std::vector<int>> tokenize(const Inputs& inputs) const { return tokenizer().encode(inputs); }
+
+  /// [layers, heads, tokens, tokens]: the weight that each query gives each key.
+  Array attention(const Input& input) const;
+  /// The positional tables that an input of `length` tokens gets in `layer`.
+  Tables tables(int length, int layer = 0) const;
+
+  Tokenizer tokenizer() const;
+  const ModelInfo& info() const;
+  /// What the load-time check found. It is empty unless the precision is int8.
+  std::vector<LinearReport> linears() const;
+  /// 32 hex digits that change with the weights, tokenizer, positions, pooling, prompts or limit: stored vectors are
+  /// stale when it differs. The first call reads all the weights.
+  std::string fingerprint() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Copies what Model needs of a hub model into `folder`, which can then be loaded with no network.
+SEXTANT_API void fetch(const std::string& name, const std::filesystem::path& folder, const Options& options = {});
+
+/// The tables of a spec, with no model. `learned` and `t5` need a checkpoint's arrays: see Model::tables.
+SEXTANT_API Tables tables(const std::string& spec, const Geometry& geometry, int length, int layer = 0);
+
+SEXTANT_API std::string_view version();
+
+SEXTANT_API std::string_view to_string(Precision precision);
+SEXTANT_API std::string_view to_string(Pooling pooling);
+SEXTANT_API std::string_view to_string(Long policy);
+SEXTANT_API std::string_view to_string(Finish finish);
+/// These read the names that to_string gives, and list them if `name` is none of them.
+SEXTANT_API Precision parse_precision(std::string_view name);
+SEXTANT_API Pooling parse_pooling(std::string_view name);
+SEXTANT_API Long parse_long(std::string_view name);
+
+}  // namespace sextant

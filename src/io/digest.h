@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace sextant::io {
+
+/// A fast 128-bit hash (XXH3) that tells whether contents have changed. It is not cryptographic.
+class Digest {
+ public:
+  /// Each call is one field: add("ab") then add("c") differs from add("a") then add("bc").
+  Digest& add(std::string_view bytes);
+  /// Adds a file's contents, in flat memory.
+  Digest& add_file(const std::filesystem::path& file);
+  /// 32 hex digits.
+  std::string hex() const;
+};
+
+}  // namespace sextant::io

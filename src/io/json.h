@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace sextant::io {
+
+/// A value in a parsed document, which it keeps alive. A value of the wrong type throws std::runtime_error that names
+/// the document and the place in it, as in `config.json: "rope_scaling.factor" should be a number, not a string`.
+class Json {
+ public:
+  /// An absent value.
+  Json() = default;
+  /// `source` names the document in errors.
+  static Json parse(std::string_view text, std::string source);
+  static Json load(const std::filesystem::path& file);
+
+  /// False for an absent or null value.
+  explicit operator bool() const;
+  /// Whether this object has the key, even with a null value.
+  bool has(std::string_view key) const;
+  /// The member of an object. It is absent if there is no such key, or if this value is itself absent.
+  Json operator[](std::string_view key) const;
+
+  bool is_string() const;
+  bool is_number() const;
+  bool is_array() const;
+  bool is_object() const;
+
+  /// Without a fallback, an absent or null value is an error.
+  std::string_view string() const;
+  std::string_view string(std::string_view fallback) const;
+  int64_t integer() const;
+  int64_t integer(int64_t fallback) const;
+  double number() const;
+  double number(double fallback) const;
+  bool boolean() const;
+  bool boolean(bool fallback) const;
+  /// Both are empty for an absent or null value.
+  std::vector<Json> items() const;
+  std::vector<std::pair<std::string_view, Json>> members() const;
+
+  /// The value as compact JSON.
+  std::string dump() const;
+  /// Throws std::runtime_error: `<source>: "<place>" <problem>`.
+  [[noreturn]] void fail(std::string_view problem) const;
+};
+
+/// `text` as a JSON string, quotes included.
+std::string json_string(std::string_view text);
+
+}  // namespace sextant::io

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/json.h"
+
+namespace sextant::io {
+
+struct HubOptions {
+  bool offline = false;
+  std::function<void(std::string_view file, uint64_t done, uint64_t total)> on_download;
+};
+
+/// The files of a model: a folder, or one commit of a hub repository, fetched into the Hugging Face cache on demand.
+class Repository {
+ public:
+  /// `name` is a folder, or a hub name with an optional @revision. A name that looks like a path never goes to the hub.
+  explicit Repository(const std::string& name, HubOptions options = {});
+
+  /// Where the file is on disk, or nothing if the model is known not to have it. If that cannot be known, as offline
+  /// with a half-fetched model, it throws.
+  std::optional<std::filesystem::path> find(const std::string& file) const;
+  /// Whether the model has the file, without downloading it.
+  bool has(const std::string& file) const;
+  /// The parsed file, or an absent value if the model does not have it.
+  Json json(const std::string& file) const;
+
+  const std::string& name() const;
+  /// The hub's commit; empty for a folder.
+  std::string revision() const;
+  /// The names that find() has found so far, sorted.
+  std::vector<std::string> found() const;
+  /// Copies those files into `folder`, each under its final name only when it is whole.
+  void copy_found(const std::filesystem::path& folder) const;
+};
+
+}  // namespace sextant::io

@@ -1,0 +1,97 @@
+// A transformer as plain data: what a family fills in. The large tensors are still views of the checkpoint.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "io/tensor.h"
+#include "kernels/activation.h"
+
+namespace sextant::layers {
+
+using kernels::Activation;
+
+/// y = W x + bias, where the rows of W come from one or more tensors.
+class LinearWeights {
+ public:
+  enum class Layout { outputs_by_inputs, inputs_by_outputs };
+
+  LinearWeights() = default;
+  /// `matrix` has two dimensions. `bias` has one value per output, or is empty.
+  LinearWeights(io::Tensor matrix, std::vector<float> bias, Layout layout = Layout::outputs_by_inputs);
+
+  /// The outputs [first, first + count) alone.
+  LinearWeights slice(int first, int count) const;
+  /// Puts the outputs of `other` after these.
+  LinearWeights& append(const LinearWeights& other);
+
+  int inputs() const { return inputs_; }
+  int outputs() const { return static_cast<int>(bias_.size()); }
+  const std::vector<float>& bias() const { return bias_; }
+  /// Writes the rows [first, first + count) of W to `rows`: [count, inputs].
+  void read(int first, int count, float* rows) const;
+  /// Takes the tensors' pages out of memory.
+  void release() const;
+
+ private:
+  struct Part {
+    io::Tensor matrix;
+    Layout layout;
+    int first, count;
+  };
+  std::vector<Part> parts_;
+  std::vector<float> bias_;
+  int inputs_ = 0;
+};
+
+struct NormWeights {
+  enum class Kind { none, layer, rms };
+  Kind kind = Kind::none;
+  std::vector<float> gain, bias;  // [width]; the bias may be empty
+  float epsilon = 0;
+};
+
+struct EmbeddingWeights {
+  io::Tensor words;          // [vocabulary, width]
+  std::vector<float> types;  // [token types, width], or empty
+  NormWeights norm;
+  // RoBERTa counts positions by id: this token does not advance the count, and gets this row instead of a position's.
+  int padding_id = -1;
+  std::vector<float> padding_position;
+};
+
+struct AttentionWeights {
+  int heads = 0, key_heads = 0, head_width = 0;
+  float scale = 0;  // of q . k, usually 1 / sqrt(head_width)
+  bool causal = false;
+  std::optional<int> window;  // query i sees the keys j with |i - j| <= window
+  LinearWeights query, key, value, output;
+  NormWeights query_norm, key_norm;  // over each head, before the rotation
+};
+
+/// down(activation(up x)), or with a gate, down(activation(gate x) * up x).
+struct FeedForwardWeights {
+  Activation activation = Activation::gelu;
+  LinearWeights up, down;
+  std::optional<LinearWeights> gate;
+};
+
+/// `before` is x + f(norm(x)); `after` is norm(x + f(x)).
+enum class NormPlace { before, after };
+
+struct BlockWeights {
+  NormPlace norm_place = NormPlace::before;
+  NormWeights attention_norm;
+  AttentionWeights attention;
+  NormWeights feed_forward_norm;
+  FeedForwardWeights feed_forward;
+};
+
+/// One step of a head: norm(activation(linear x)).
+struct DenseWeights {
+  LinearWeights linear;
+  Activation activation = Activation::none;
+  NormWeights norm;
+};
+
+}  // namespace sextant::layers

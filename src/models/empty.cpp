@@ -1,0 +1,1 @@
+// Delete this file with the folder's first source.

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "positional/tables.h"
+#include "sextant/scheme.h"
+
+namespace sextant::positional {
+
+/// No input may be longer, whatever the scheme.
+constexpr int kMostTokens = 1 << 20;
+
+/// Finds an array that a scheme asks for by name, or throws.
+using ArraySource = std::function<Array(const std::string& name)>;
+
+/// The schemes of a spec, composed, with a bounded cache of their tables. Any number of threads may use it at once.
+class Positions {
+ public:
+  /// `native` is the checkpoint's own spec, or empty if there is no checkpoint. A bad spec throws
+  /// std::invalid_argument.
+  Positions(const std::string& spec, const std::string& native, const Geometry& geometry, const ArraySource& arrays);
+
+  /// The tables for an input of `length` tokens. Their first `length` rows depend on nothing but `length`.
+  std::shared_ptr<const PositionTables> tables(int length) const;
+  /// One layer of those tables, cut to `length`, for people and other programs.
+  Tables describe(int length, int layer) const;
+
+  /// The spec with `native` and inherited options written out.
+  const std::string& spec() const;
+  /// The longest input that the schemes can describe, at most kMostTokens.
+  int longest() const;
+  /// What becomes of a checkpoint's length limit: it grows as far as the spec stretches beyond the native one, and
+  /// never passes longest().
+  int limit(int native_limit) const;
+  /// The names of the arrays that the schemes read.
+  const std::vector<std::string>& arrays() const;
+};
+
+}  // namespace sextant::positional

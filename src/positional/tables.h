@@ -1,0 +1,39 @@
+// A scheme's answers, as the kernels read them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "sextant/scheme.h"
+
+namespace sextant::positional {
+
+struct RotationTable {
+  int pairs = 0;
+  Pairing pairing = Pairing::halves;
+  std::vector<float> cosines, sines;  // [rows, pairs], times the gain
+};
+
+/// The bias of query i and key j is values[head * head_stride + query_slots[i] + key_slots[j]].
+struct BiasTable {
+  /// Kernels read whole vectors, so `values` and `key_slots` have this many spare entries at the end, all zero.
+  static constexpr int kSpare = 32;
+
+  std::vector<float> values;
+  size_t head_stride = 0;
+  std::vector<int> query_slots, key_slots;
+  bool consecutive_keys = false;  // key_slots[j] is j, as with even spacing: a query's biases are one run of values
+};
+
+/// Good for any input of up to `rows` tokens that Positions::tables gave it for.
+struct PositionTables {
+  int rows = 0;
+  std::vector<float> added;                                     // [rows, width], or empty
+  std::vector<std::shared_ptr<const RotationTable>> rotations;  // one per layer; null where there is none
+  std::vector<std::shared_ptr<const BiasTable>> biases;         // likewise
+
+  size_t bytes() const;
+};
+
+}  // namespace sextant::positional

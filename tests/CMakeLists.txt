@@ -1,0 +1,34 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+add_compile_options(-Og) # most of the tests' cost is in compiling them
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(test_support PRIVATE SEXTANT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(test_support PUBLIC GTest::gtest_main fmt::fmt)
+
+# sextant_tests(FOLDER library...) makes tests/FOLDER the program FOLDER_tests.
+function(sextant_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support ${ARGN})
+  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+sextant_tests(io sextant_io)
+
+sextant_tests(positional sextant_positional)
+
+sextant_tests(kernels sextant_kernels)
+
+sextant_tests(tokenizer sextant_tokenizer)
+
+sextant_tests(models sextant_engine)
+
+sextant_tests(engine sextant_engine)
+
+sextant_tests(cli sextant sextant_io)
+add_dependencies(cli_tests sextant_cli)
+target_compile_definitions(cli_tests PRIVATE SEXTANT_CLI="$<TARGET_FILE:sextant_cli>")

@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(sextant_cli ${sources})
+target_include_directories(sextant_cli PRIVATE .)
+target_link_libraries(sextant_cli PRIVATE sextant sextant_io CLI11::CLI11 spdlog::spdlog)
+set_target_properties(sextant_cli PROPERTIES OUTPUT_NAME sextant RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
