@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "sextant/array.h"
@@ -22,6 +23,7 @@ struct Geometry {
   int head_width = 16;
   int layers = 1;
   bool causal = false;
+  int trained_length = 2048;  ///< the longest input that the model saw in training
 };
 
 /// What a hook may ask. Reading length() or layer() is how a scheme declares that it depends on them: the engine then
@@ -94,7 +96,15 @@ class SEXTANT_API SchemeOptions {
   /// An array that the checkpoint holds, or the file of that name if the name ends in ".npy".
   virtual Array array(const std::string& name) const = 0;
   virtual const Geometry& geometry() const = 0;
+
+  /// A number above zero.
+  double positive(std::string_view key, double fallback) const;
+  /// A whole number from 1 up.
+  int count(std::string_view key, int fallback) const;
 };
+
+/// A column of a stored table, at a row that may be fractional. Beyond the first and last rows, they hold.
+SEXTANT_API double between_rows(const Array& table, double row, size_t column);
 
 struct SchemeInfo {
   std::string name;
@@ -102,6 +112,16 @@ struct SchemeInfo {
   std::string options;  ///< such as "base=10000, layout=interleaved|halves"
   std::function<std::unique_ptr<Scheme>(const SchemeOptions&)> make;
 };
+
+/// A SchemeInfo::make for a class that is constructed from its options, or from nothing.
+template <class T>
+std::unique_ptr<Scheme> make_scheme(const SchemeOptions& options) {
+  if constexpr (std::is_constructible_v<T, const SchemeOptions&>) {
+    return std::make_unique<T>(options);
+  } else {
+    return std::make_unique<T>();
+  }
+}
 
 /// Makes a scheme available to every spec in this process. A name that is taken throws std::invalid_argument.
 SEXTANT_API void register_scheme(SchemeInfo scheme);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "positional/tables.h"
 #include "sextant/scheme.h"
@@ -36,6 +37,10 @@ class Positions {
   int limit(int native_limit) const;
   /// The names of the arrays that the schemes read.
   const std::vector<std::string>& arrays() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace sextant::positional

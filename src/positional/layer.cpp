@@ -1,0 +1,191 @@
+#include "positional/layer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+namespace sextant::positional {
+namespace {
+
+/// `value`, if a float can hold it.
+double finite_answer(double value, const Term& term, const char* question, double at) {
+  if (std::abs(value) <= std::numeric_limits<float>::max()) return value;
+  throw TableError(fmt::format("{} gives {} {} {}", term.spec.name, value, question, at));
+}
+
+void check_reach(const Term& term, double lowest, double highest) {
+  if (std::isinf(term.longest)) return;
+  if (term.relative && highest - lowest >= term.longest) {
+    throw TableError(fmt::format("{} has distances below {}, but two tokens are {} apart", term.spec.name, term.longest,
+                                 highest - lowest));
+  }
+  if (!term.relative && (lowest < 0 || highest >= term.longest)) {
+    throw TableError(fmt::format("{} has {} positions from 0 up, but a token is placed at {}", term.spec.name,
+                                 term.longest, lowest < 0 ? lowest : highest));
+  }
+}
+
+/// Positions that are the lowest of them plus slots[i] * step.
+struct Lattice {
+  double step = 1;
+  int last_slot = 0;
+  std::vector<int> slots;
+};
+
+/// Nothing if the positions lie on no lattice, or on one so fine that a table by query and key is smaller.
+std::optional<Lattice> find_lattice(const std::vector<double>& positions) {
+  std::vector<double> sorted = positions;
+  std::ranges::sort(sorted);
+  const double span = sorted.back() - sorted.front();
+  const double noise = 1e-14 * std::max({std::abs(sorted.front()), std::abs(sorted.back()), 1e3});
+  double gap = std::max(span, 1.0);
+  for (size_t i = 1; i < sorted.size(); ++i) {
+    if (sorted[i] - sorted[i - 1] > noise) gap = std::min(gap, sorted[i] - sorted[i - 1]);
+  }
+  const double steps = std::round(span / gap), rows = positions.size();
+  if (2 * steps + 1 > std::min(rows * rows, kMostTableBytes)) return std::nullopt;
+
+  Lattice lattice{.step = steps > 0 ? span / steps : 1, .last_slot = static_cast<int>(steps)};
+  for (const double position : positions) {
+    const double offset = position - sorted.front(), slot = std::round(offset / lattice.step);
+    if (std::abs(slot * lattice.step - offset) > noise) return std::nullopt;
+    lattice.slots.push_back(static_cast<int>(slot));
+  }
+  return lattice;
+}
+
+}  // namespace
+
+void allocate_table(std::vector<float>& values, double count) {
+  const double bytes = count * sizeof(float);
+  if (bytes > kMostTableBytes) {
+    throw TableError(fmt::format("a table would take {:.1f} GiB, and {} GiB is the most; use a shorter input",
+                                 bytes / (1 << 30), kMostTableBytes / (1 << 30)));
+  }
+  values.assign(static_cast<size_t>(count), 0);
+}
+
+LayerSchemes::LayerSchemes(const Terms& terms, const Geometry& geometry, int length, int layer)
+    : context_(geometry, length, layer) {
+  for (const Term& term : terms) {
+    if (term.spec.layers[layer]) terms_.push_back(&term);
+  }
+}
+
+std::vector<double> LayerSchemes::place(int rows) const {
+  std::vector<double> positions(rows);
+  std::iota(positions.begin(), positions.end(), 0);
+  for (const Term* term : terms_) {
+    for (double& position : positions) {
+      position = finite_answer(term->scheme->place(position, context_), *term, "as the place of position", position);
+    }
+  }
+  const auto [lowest, highest] = std::ranges::minmax(positions);
+  for (const Term* term : terms_) check_reach(*term, lowest, highest);
+  return positions;
+}
+
+std::vector<float> LayerSchemes::added(int rows) const {
+  const std::vector<double> positions = place(rows);
+  const size_t width = context_.width;
+  std::vector<float> table;
+  std::vector<double> answer(width);
+  for (const Term* term : terms_) {
+    for (size_t row = 0; row < positions.size(); ++row) {
+      term->scheme->add(positions[row], answer, context_);
+      if (std::ranges::all_of(answer, [](double value) { return value == 0; })) continue;
+      if (table.empty()) allocate_table(table, 1.0 * rows * width);
+      for (size_t i = 0; i < width; ++i) {
+        float& sum = table[row * width + i];
+        sum = finite_answer(sum + std::exchange(answer[i], 0), *term, "to add at position", positions[row]);
+      }
+    }
+  }
+  return table;
+}
+
+std::shared_ptr<const RotationTable> LayerSchemes::rotation(int rows) const {
+  std::shared_ptr<RotationTable> table;
+  for (const Term* term : terms_) {
+    const Rotation rotation = term->scheme->rotate(context_);
+    const int pairs = rotation.frequencies.size();
+    const bool still = !rotation.angle && rotation.gain == 1 && std::ranges::count(rotation.frequencies, 0.0) == pairs;
+    if (pairs == 0 || still) continue;
+    if (table) throw TableError(term->spec.name + " gives a second rotation to one layer");
+    if (pairs > context_.head_width / 2) {
+      throw TableError(
+          fmt::format("{} turns {} pairs, but a head has {} dimensions", term->spec.name, pairs, context_.head_width));
+    }
+    table = std::make_shared<RotationTable>(RotationTable{.pairs = pairs, .pairing = rotation.pairing});
+    allocate_table(table->cosines, 1.0 * rows * pairs);
+    allocate_table(table->sines, 1.0 * rows * pairs);
+    size_t at = 0;
+    for (const double position : place(rows)) {
+      const double gain = finite_answer(rotation.gain, *term, "as the gain at position", position);
+      for (int pair = 0; pair < pairs; ++pair, ++at) {
+        const double angle = rotation.angle ? rotation.angle(position, pair) : position * rotation.frequencies[pair];
+        finite_answer(angle, *term, "as an angle at position", position);
+        table->cosines[at] = gain * std::cos(angle);
+        table->sines[at] = gain * std::sin(angle);
+      }
+    }
+  }
+  return table;
+}
+
+float LayerSchemes::bias_at(int head, double distance) const {
+  double sum = 0;
+  for (const Term* term : terms_) {
+    sum = finite_answer(sum + term->scheme->bias(head, distance, context_), *term, "as the bias at distance", distance);
+  }
+  return sum;
+}
+
+/// Asks about each token's distance to the first token and to its neighbour, in both directions. Off a lattice,
+/// asking about every distance would cost length squared even for schemes that have no bias.
+bool LayerSchemes::biases_any(const std::vector<double>& positions) const {
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const double far = positions[i] - positions[0], near = positions[i] - positions[i > 0 ? i - 1 : 0];
+    for (int head = 0; head < context_.heads; ++head) {
+      if (bias_at(head, far) != 0 || bias_at(head, -far) != 0) return true;
+      if (bias_at(head, near) != 0 || bias_at(head, -near) != 0) return true;
+    }
+  }
+  return false;
+}
+
+std::shared_ptr<const BiasTable> LayerSchemes::bias(int rows) const {
+  const std::vector<double> positions = place(rows);
+  const std::optional<Lattice> lattice = find_lattice(positions);
+  if (!lattice && !biases_any(positions)) return nullptr;
+
+  auto table = std::make_shared<BiasTable>();
+  table->head_stride = lattice ? 2 * size_t(lattice->last_slot) + 1 : size_t(rows) * rows;
+  for (int head = 0; head < context_.heads; ++head) {
+    for (size_t at = 0; at < table->head_stride; ++at) {
+      const double distance =
+          lattice ? (1.0 * at - lattice->last_slot) * lattice->step : positions[at % rows] - positions[at / rows];
+      const float value = bias_at(head, distance);
+      if (value == 0) continue;
+      if (table->values.empty())
+        allocate_table(table->values, 1.0 * context_.heads * table->head_stride + BiasTable::kSpare);
+      table->values[head * table->head_stride + at] = value;
+    }
+  }
+  if (table->values.empty()) return nullptr;
+
+  table->consecutive_keys = true;
+  for (int i = 0; i < rows; ++i) {
+    table->query_slots.push_back(lattice ? lattice->last_slot - lattice->slots[i] : i * rows);
+    table->key_slots.push_back(lattice ? lattice->slots[i] : i);
+    table->consecutive_keys &= table->key_slots[i] == i;
+  }
+  table->key_slots.resize(rows + BiasTable::kSpare);
+  return table;
+}
+
+}  // namespace sextant::positional

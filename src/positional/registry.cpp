@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <mutex>
+#include <stdexcept>
+#include <utility>
+
+#include "positional/spec.h"
+#include "sextant/scheme.h"
+
+namespace sextant::positional {
+
+// Declares the function that schemes/NAME.cpp defines, and lists what it returns.
+#define SCHEME(name)                 \
+  extern SchemeInfo name##_scheme(); \
+  list.push_back(name##_scheme())
+
+static std::vector<SchemeInfo> built_in_schemes() {
+  std::vector<SchemeInfo> list;
+  SCHEME(none);
+  SCHEME(integer);
+  SCHEME(normalized);
+  SCHEME(binary);
+  SCHEME(sine);
+  SCHEME(sinusoidal);
+  SCHEME(learned);
+  SCHEME(rope);
+  SCHEME(alibi);
+  SCHEME(t5);
+  SCHEME(shift);
+  SCHEME(interpolate);
+  SCHEME(group);
+  SCHEME(wrap);
+  SCHEME(table);
+  return list;
+}
+
+#undef SCHEME
+
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::vector<SchemeInfo> schemes = built_in_schemes();
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+}  // namespace
+}  // namespace sextant::positional
+
+namespace sextant {
+
+void register_scheme(SchemeInfo scheme) {
+  if (!positional::is_scheme_name(scheme.name)) {
+    throw std::invalid_argument("\"" + scheme.name +
+                                "\" cannot name a scheme: use a letter, then letters, digits, _ or -");
+  }
+  if (!scheme.make) throw std::invalid_argument("the scheme \"" + scheme.name + "\" has no function that makes it");
+  auto& [mutex, list] = positional::registry();
+  const std::scoped_lock lock(mutex);
+  if (scheme.name == positional::kNative || std::ranges::count(list, scheme.name, &SchemeInfo::name) > 0) {
+    throw std::invalid_argument("the scheme name \"" + scheme.name + "\" is taken");
+  }
+  list.push_back(std::move(scheme));
+}
+
+std::vector<SchemeInfo> schemes() {
+  auto& [mutex, list] = positional::registry();
+  const std::scoped_lock lock(mutex);
+  return list;
+}
+
+}  // namespace sextant

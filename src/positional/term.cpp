@@ -1,0 +1,167 @@
+#include "positional/term.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+#include <stdexcept>
+
+namespace sextant::positional {
+namespace {
+
+/// Hands a term's options to its scheme, and notes which were read.
+class TermOptions : public SchemeOptions {
+ public:
+  TermOptions(const SpecTerm& term, const Geometry& geometry, const ArraySource& arrays)
+      : term_(term), geometry_(geometry), arrays_(arrays) {}
+
+  bool has(std::string_view key) const override {
+    read_.emplace(key);
+    return term_.find(key) != nullptr;
+  }
+  std::string text(std::string_view key, std::string_view fallback) const override {
+    return has(key) ? term_.find(key)->value : std::string(fallback);
+  }
+  double number(std::string_view key, double fallback) const override {
+    return has(key) ? parse_number(key, text(key, "")) : fallback;
+  }
+  std::vector<double> numbers(std::string_view key) const override {
+    std::vector<double> values;
+    if (!has(key)) return values;
+    for (const std::string_view item : split_trimmed(term_.find(key)->value, '/')) {
+      values.push_back(parse_number(key, item));
+    }
+    return values;
+  }
+  std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const override {
+    std::string value = text(key, choices.size() > 0 ? *choices.begin() : "");
+    if (std::ranges::count(choices, value) == 0) {
+      throw std::invalid_argument(fmt::format("{} must be {}, not \"{}\"", key, fmt::join(choices, " or "), value));
+    }
+    return value;
+  }
+  Array array(const std::string& name) const override { return arrays_(name); }
+  const Geometry& geometry() const override { return geometry_; }
+
+  bool was_read(const std::string& key) const { return read_.contains(key); }
+
+ private:
+  static double parse_number(std::string_view key, std::string_view text) {
+    const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+    double value = NAN;
+    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+    if (end != digits.data() + digits.size() || !std::isfinite(value)) {
+      throw std::invalid_argument(fmt::format("{} must be a finite number, not \"{}\"", key, text));
+    }
+    return value;
+  }
+
+  const SpecTerm& term_;
+  const Geometry& geometry_;
+  const ArraySource& arrays_;
+  mutable std::set<std::string> read_;
+};
+
+/// An option that was not read is a mistake, unless the checkpoint gave it and the scheme knows of it.
+void check_unread(const SpecOption& option, const SchemeInfo& info) {
+  const auto names_it = [&](std::string_view listed) { return listed.starts_with(option.key + "="); };
+  if (std::ranges::none_of(split_trimmed(info.options, ','), names_it)) {
+    throw std::invalid_argument(fmt::format("there is no option \"{}\"; it takes {}", option.key,
+                                            info.options.empty() ? "none but layers" : info.options));
+  }
+  if (!option.inherited) throw std::invalid_argument(option.key + " has no effect with the other options as they are");
+}
+
+/// Learns which hooks the scheme uses, by asking about the first few positions.
+void probe_hooks(Term& term, const Geometry& geometry) {
+  const int length = static_cast<int>(std::min(term.longest, 4.0));
+  const Context context(geometry, length, std::ranges::find(term.spec.layers, true) - term.spec.layers.begin());
+  bool adds = false, biases = false;
+  for (int position = 0; position < length; ++position) {
+    std::vector<double> row(geometry.width);
+    term.scheme->add(position, row, context);
+    adds |= std::ranges::count(row, 0.0) < geometry.width;
+    biases |= term.scheme->bias(0, -position, context) != 0;
+  }
+  term.rotates = !term.scheme->rotate(context).frequencies.empty();
+  term.relative = biases && !adds && !term.rotates;
+  if (adds && !term.spec.layers.front()) {
+    throw std::invalid_argument("it adds to the embedding, which only layer 0 reads, so layers must include 0");
+  }
+}
+
+Term make_term(const SpecTerm& spec, const SchemeInfo& info, const Geometry& geometry, const ArraySource& arrays) {
+  const TermOptions options(spec, geometry, arrays);
+  Term term{.spec = spec, .scheme = info.make(options)};
+  if (!term.scheme) throw std::invalid_argument("its function made no scheme");
+  std::erase_if(term.spec.options, [&](const SpecOption& option) {
+    if (options.was_read(option.key)) return false;
+    check_unread(option, info);
+    return !spec.native;
+  });
+  term.longest = term.scheme->longest();
+  if (std::isnan(term.longest) || term.longest < 1) throw std::invalid_argument("its longest input must be 1 or more");
+  probe_hooks(term, geometry);
+  return term;
+}
+
+/// Maps apply left to right, so the way back from positions to tokens is right to left.
+double tokens_within(const Terms& terms, int layer, double positions, bool with_scalings) {
+  for (size_t index = terms.size(); index-- > 0;) {
+    const Term& term = terms[index];
+    if (!term.spec.layers[layer] || (term.rotates && !with_scalings)) continue;
+    positions = term.scheme->stretch(positions);
+    if (std::isnan(positions)) throw std::invalid_argument(term.spec.name + ": stretch() gave no number");
+  }
+  return positions;
+}
+
+}  // namespace
+
+Terms make_terms(const Spec& spec, const Geometry& geometry, const ArraySource& arrays) {
+  const std::vector<SchemeInfo> known = schemes();
+  Terms terms;
+  for (const SpecTerm& term : spec) {
+    const auto info = std::ranges::find(known, term.name, &SchemeInfo::name);
+    if (info == known.end()) {
+      std::string names(kNative);
+      for (const SchemeInfo& scheme : known) names += ", " + scheme.name;
+      throw std::invalid_argument(fmt::format("there is no scheme \"{}\"; there are {}", term.name, names));
+    }
+    try {
+      terms.push_back(make_term(term, *info, geometry, arrays));
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(fmt::format("{}: {}", term.name, error.what()));
+    }
+  }
+  for (int layer = 0; layer < geometry.layers; ++layer) {
+    if (std::ranges::count_if(terms, [&](const Term& term) { return term.rotates && term.spec.layers[layer]; }) > 1) {
+      throw std::invalid_argument(fmt::format(
+          "layer {} would get two rotations; to change a checkpoint's own, name the scheme without native", layer));
+    }
+  }
+  return terms;
+}
+
+double longest_input(const Terms& terms, int layers) {
+  double longest = kMostTokens;
+  for (int layer = 0; layer < layers; ++layer) {
+    for (const Term& term : terms) {
+      if (!term.spec.layers[layer] || std::isinf(term.longest)) continue;
+      const double offset = term.relative ? tokens_within(terms, layer, 0, false) : 0;  // a shift keeps distances
+      longest = std::min(longest, tokens_within(terms, layer, term.longest, false) - offset);
+    }
+  }
+  return longest;
+}
+
+double stretched_length(const Terms& terms, int layers, double positions) {
+  double length = tokens_within(terms, 0, positions, true);
+  for (int layer = 1; layer < layers; ++layer) length = std::max(length, tokens_within(terms, layer, positions, true));
+  return length;
+}
+
+}  // namespace sextant::positional

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "positional/positions.h"
+#include "positional/spec.h"
+
+namespace sextant::positional {
+
+/// One term of a spec, made into a scheme.
+struct Term {
+  SpecTerm spec;  // without the inherited options that had no effect
+  std::unique_ptr<const Scheme> scheme;
+  double longest = 0;
+  bool rotates = false;
+  bool relative = false;  // it only biases, so `longest` bounds distances and not positions
+};
+using Terms = std::vector<Term>;
+
+/// Makes each term's scheme. A bad name or option throws std::invalid_argument, as do two rotations in one layer.
+Terms make_terms(const Spec& spec, const Geometry& geometry, const ArraySource& arrays);
+
+/// The most tokens whose positions stay within every term's longest().
+double longest_input(const Terms& terms, int layers);
+/// How many tokens the maps and scalings fit into `positions`, in the layer that they stretch most.
+double stretched_length(const Terms& terms, int layers, double positions);
+
+}  // namespace sextant::positional
