@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -15,6 +17,9 @@ class Digest {
   Digest& add_file(const std::filesystem::path& file);
   /// 32 hex digits.
   std::string hex() const;
+
+ private:
+  std::array<uint64_t, 2> state_ = {};
 };
 
 }  // namespace sextant::io

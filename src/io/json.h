@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -34,6 +36,7 @@ class Json {
   /// Without a fallback, an absent or null value is an error.
   std::string_view string() const;
   std::string_view string(std::string_view fallback) const;
+  /// 512.0 is an integer too. One past 64 bits, as tokenizers write for "no limit", gives the nearest that fits.
   int64_t integer() const;
   int64_t integer(int64_t fallback) const;
   double number() const;
@@ -48,9 +51,23 @@ class Json {
   std::string dump() const;
   /// Throws std::runtime_error: `<source>: "<place>" <problem>`.
   [[noreturn]] void fail(std::string_view problem) const;
+
+ private:
+  struct Document;
+  using Handle = std::array<uintptr_t, 2>;  // the bits of a simdjson element, which keeps its header out of ours
+
+  bool present() const { return document_ && !missing_; }
+  Json at(Handle handle) const;
+  void expect(bool holds, std::string_view kind) const;
+
+  std::shared_ptr<const Document> document_;
+  Handle handle_ = {};                          // this value or, if it is absent, its nearest ancestor that is not
+  std::shared_ptr<const std::string> missing_;  // the keys from that ancestor down
 };
 
 /// `text` as a JSON string, quotes included.
 std::string json_string(std::string_view text);
+/// The start of `text` as a JSON string: how a message quotes what a file holds.
+std::string excerpt(std::string_view text);
 
 }  // namespace sextant::io

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,6 +39,10 @@ class Repository {
   std::vector<std::string> found() const;
   /// Copies those files into `folder`, each under its final name only when it is whole.
   void copy_found(const std::filesystem::path& folder) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace sextant::io

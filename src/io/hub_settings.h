@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace sextant::io {
+
+/// What huggingface_hub's environment variables say, at the moment of construction.
+struct HubSettings {
+  HubSettings();
+  /// The access token, or nothing. It is read only when a request needs it.
+  std::string token() const;
+
+  std::filesystem::path home, cache;
+  std::string endpoint;
+  bool offline;
+  double lookup_timeout, download_timeout;  ///< seconds of silence
+};
+
+/// The value of the first of these environment variables that is set and not empty, or nothing.
+std::string first_variable(std::initializer_list<const char*> names);
+
+}  // namespace sextant::io
