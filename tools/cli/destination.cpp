@@ -1,0 +1,38 @@
+#include "destination.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "output_file.h"
+#include "terminal.h"
+
+namespace sextant::cli {
+
+void Destination::declare(Arguments& arguments) {
+  const std::string kinds = extensions.empty() ? "" : fmt::format(": {}", fmt::join(extensions, " or "));
+  arguments.add("-o", &file, "Write to this file" + kinds).shown_as("FILE");
+  arguments.add("--json", &json, "Write JSON Lines, even to a terminal");
+}
+
+Destination::Form Destination::form() const {
+  if (file.empty()) return output_is_terminal() && !json ? Form::table : Form::json;
+  const std::string extension = extension_of(file);
+  if (extensions.empty() ? extension == ".npy" : std::ranges::count(extensions, extension) == 0) {
+    throw std::invalid_argument(extensions.empty()
+                                    ? fmt::format("-o {}: this command writes text, not an array", file)
+                                    : fmt::format("-o {}: the name should end in {}", file, fmt::join(extensions, " or ")));
+  }
+  return extension == ".npy" ? Form::npy : Form::json;
+}
+
+void Destination::must_not_be(const std::string& input) const {
+  if (std::error_code missing; !file.empty() && std::filesystem::equivalent(file, input, missing)) {
+    throw std::invalid_argument(fmt::format("-o {}: the output may not be the input", file));
+  }
+}
+
+void Destination::write(std::string_view text) const { file.empty() ? print(text) : write_file(file, text); }
+
+}  // namespace sextant::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "command.h"
+
+namespace sextant::cli {
+
+/// Where results go and in what form: the options -o and --json.
+struct Destination {
+  enum class Form { table, json, npy };
+
+  std::string file;  ///< empty for standard output
+  bool json = false;
+  std::vector<std::string> extensions = {".jsonl"};  ///< that the file may have; if empty, any but .npy
+
+  void declare(Arguments& arguments);
+  /// A table at a terminal, and otherwise JSON Lines or .npy. Throws if the file's extension is not allowed, so call it
+  /// before the work.
+  Form form() const;
+  /// Throws if the file is `input`, under any name.
+  void must_not_be(const std::string& input) const;
+  /// Writes all of a command's text: to the file, whole or not at all, or to standard output.
+  void write(std::string_view text) const;
+};
+
+}  // namespace sextant::cli

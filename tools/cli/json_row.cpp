@@ -1,0 +1,84 @@
+#include "json_row.h"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <type_traits>
+
+#include "io/json.h"
+
+namespace sextant::cli {
+namespace {
+
+// JSON may hold DEL and the C1 controls as they are, but a terminal would obey them.
+void append_json(std::string& out, std::string_view json) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  for (size_t at = 0; at < json.size(); ++at) {
+    const bool is_c1 = json[at] == '\xC2' && at + 1 < json.size() && static_cast<uint8_t>(json[at + 1]) < 0xA0;
+    if (is_c1 || json[at] == '\x7F') {
+      const auto code = static_cast<uint8_t>(json[is_c1 ? ++at : at]);
+      out += {'\\', 'u', '0', '0', kHex[code / 16], kHex[code % 16]};
+    } else {
+      out += json[at];
+    }
+  }
+}
+
+void append_value(std::string& out, std::string_view text) { append_json(out, io::json_string(text)); }
+void append_value(std::string& out, const JsonRow& row) { out += row.object(); }
+
+template <class T>
+  requires std::is_arithmetic_v<T>
+void append_value(std::string& out, T value) {
+  if (!std::isfinite(value)) {
+    out += "null";
+    return;
+  }
+  std::array<char, 32> digits;
+  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+}
+
+template <class T>
+void append_value(std::string& out, std::span<const T> values) {
+  out += '[';
+  for (const T& value : values) {
+    if (&value != values.data()) out += ',';
+    append_value(out, value);
+  }
+  out += ']';
+}
+
+}  // namespace
+
+JsonRow& JsonRow::raw(std::string_view key, std::string_view json) {
+  if (!members_.empty()) members_ += ',';
+  append_value(members_, key);
+  members_ += ':';
+  append_json(members_, json);
+  return *this;
+}
+
+template <class T>
+JsonRow& JsonRow::add(std::string_view key, const T& value) {
+  append_value(raw(key, "").members_, value);
+  return *this;
+}
+
+JsonRow& JsonRow::text(std::string_view key, std::string_view value) { return add(key, value); }
+JsonRow& JsonRow::integer(std::string_view key, int64_t value) { return add(key, value); }
+JsonRow& JsonRow::number(std::string_view key, double value) { return add(key, value); }
+JsonRow& JsonRow::number(std::string_view key, float value) { return add(key, value); }
+JsonRow& JsonRow::boolean(std::string_view key, bool value) { return raw(key, value ? "true" : "false"); }
+JsonRow& JsonRow::list(std::string_view key, std::span<const int> values) { return add(key, values); }
+JsonRow& JsonRow::list(std::string_view key, std::span<const float> values) { return add(key, values); }
+JsonRow& JsonRow::list(std::string_view key, std::span<const double> values) { return add(key, values); }
+JsonRow& JsonRow::list(std::string_view key, std::span<const std::string> values) { return add(key, values); }
+JsonRow& JsonRow::list(std::string_view key, std::span<const JsonRow> values) { return add(key, values); }
+
+JsonRow& JsonRow::matrix(std::string_view key, std::span<const float> values, size_t columns) {
+  std::vector<std::span<const float>> rows;
+  for (size_t first = 0; first < values.size(); first += columns) rows.push_back(values.subspan(first, columns));
+  return add(key, std::span<const std::span<const float>>(rows));
+}
+
+}  // namespace sextant::cli

@@ -1,0 +1,70 @@
+#include "messages.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "terminal.h"
+
+namespace sextant::cli {
+namespace {
+
+constexpr double kSecondsBetweenDraws = 0.2;
+constexpr size_t kBarCells = 24;
+
+std::atomic<bool> bar_is_shown = false;
+
+void say(spdlog::level::level_enum level, std::string_view kind, std::string_view message) {
+  static spdlog::logger logger = [] {
+    spdlog::logger made("sextant", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    made.set_pattern("%n: %v");
+    return made;
+  }();
+  ProgressBar::erase();
+  logger.log(level, std::string(kind) + printable(message));
+}
+
+}  // namespace
+
+void note(std::string_view message) { say(spdlog::level::info, "", message); }
+void warn(std::string_view message) { say(spdlog::level::warn, "warning: ", message); }
+void report_error(std::string_view message) { say(spdlog::level::err, "error: ", message); }
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void ProgressBar::update(uint64_t done, uint64_t total) {
+  static const bool is_terminal = isatty(STDERR_FILENO) != 0;
+  if (!is_terminal) return;
+  if (!started_) {
+    started_ = true;
+    first_done_ = done;
+    clock_ = {};
+  }
+  const double now = clock_.seconds();
+  if (now - drawn_at_ < kSecondsBetweenDraws) return;
+  drawn_at_ = now;
+
+  std::string line = fmt::format("{} {}", done, unit_);
+  if (total > 0 && done <= total) {
+    std::string bar(kBarCells, '.');
+    std::fill_n(bar.begin(), kBarCells * done / total, '#');
+    line = fmt::format("[{}] {:3}%  {}/{} {}", bar, 100 * done / total, done, total, unit_);
+    if (done > first_done_) {
+      const auto left = std::lround(now * static_cast<double>(total - done) / static_cast<double>(done - first_done_));
+      line += fmt::format(", {}:{:02}:{:02} left", left / 3600, left / 60 % 60, left % 60);
+    }
+  }
+  line = "\r" + shortened(line, terminal_columns() - 1) + "\x1b[K";
+  std::fputs(line.c_str(), stderr);
+  bar_is_shown = true;
+}
+
+void ProgressBar::erase() {
+  if (bar_is_shown.exchange(false)) std::fputs("\r\x1b[K", stderr);
+}
+
+}  // namespace sextant::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sextant/array.h"
+
+namespace sextant::cli {
+
+/// A file that appears only when it is whole. Until then it is NAME.partial, locked against other runs.
+class OutputFile {
+ public:
+  /// With `resume`, what an earlier run left in NAME.partial stays, and writing goes on after it.
+  explicit OutputFile(const std::filesystem::path& path, bool resume = false);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  /// Removes NAME.partial, unless told to keep it.
+  ~OutputFile();
+
+  uint64_t size() const { return size_; }
+  void append(std::string_view bytes);
+  void overwrite(uint64_t offset, std::string_view bytes);
+  void truncate(uint64_t size);
+  /// Waits until the disk has the bytes. Another thread may append meanwhile.
+  void sync() const;
+  void keep_partial(bool keep) { keep_ = keep; }
+  /// Gives the file its name.
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path name_, path_, partial_;  // path_ is name_ with links followed
+  int descriptor_ = -1;
+  uint64_t size_ = 0;
+  bool keep_ = false;
+};
+
+/// In lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
+
+inline std::string_view bytes_of(std::span<const float> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+/// These write the whole file or nothing.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+void write_npy(const std::filesystem::path& path, const Array& array);
+
+}  // namespace sextant::cli
