@@ -22,6 +22,8 @@ class Tokenizer {
   /// From tokenizer.json, or else vocab.txt with tokenizer_config.json; null if the model has neither.
   /// `lowercase` lowers the text ahead of the file's own steps.
   static std::shared_ptr<const Tokenizer> load(const io::Repository& repository, bool lowercase = false);
+  /// From the contents of a tokenizer.json.
+  static std::shared_ptr<const Tokenizer> from_json(const io::Json& file, bool lowercase = false);
   /// Lower-cases, splits into words and punctuation, and hashes each to an id below `vocabulary`. No special tokens.
   static std::shared_ptr<const Tokenizer> hashed_words(int vocabulary);
 
@@ -43,6 +45,13 @@ class Tokenizer {
   /// The steps and their file, for `inspect`: "BertNormalizer, BertPreTokenizer, WordPiece" and "tokenizer.json".
   std::string description() const;
   std::string source() const;
+
+  struct Stages;
+  explicit Tokenizer(std::unique_ptr<Stages> stages);
+  ~Tokenizer();
+
+ private:
+  std::unique_ptr<Stages> stages_;
 };
 
 /// Moves the whole characters at the front of `pending` to the end of `text`, with U+FFFD for bytes that form none.

@@ -1,0 +1,85 @@
+#include "tokenizer/added_tokens.h"
+
+#include <algorithm>
+
+#include "tokenizer/unicode.h"
+#include "tokenizer/utf8.h"
+
+namespace sextant::tokenizer {
+
+std::map<int, AddedToken> read_added_tokens(const io::Json& list, const Vocabulary& vocabulary) {
+  std::map<int, AddedToken> tokens;
+  std::map<std::string_view, int> new_ids;
+  int next_id = vocabulary.count();
+  for (const io::Json& entry : list.items()) {
+    const std::string_view content = entry["content"].string();
+    if (entry["id"]) read_id(entry["id"]);  // checked, but the library numbers the tokens afresh
+    if (content.empty()) continue;
+    int id = vocabulary.find(content);
+    if (id == kNoToken) id = new_ids.try_emplace(content, next_id).first->second;
+    next_id = std::max(next_id, id + 1);
+
+    const bool special = entry["special"].boolean(false);
+    tokens[id] = {.content = std::string(content),
+                  .id = id,
+                  .special = special,
+                  .normalized = entry["normalized"].boolean(!special),
+                  .single_word = entry["single_word"].boolean(false),
+                  .lstrip = entry["lstrip"].boolean(false),
+                  .rstrip = entry["rstrip"].boolean(false)};
+  }
+  return tokens;
+}
+
+TokenFinder::TokenFinder(const std::map<int, AddedToken>& tokens, const Normalizer* normalizer) {
+  for (const auto& [id, token] : tokens) {
+    if (token.normalized == (normalizer != nullptr)) tokens_.push_back(token);
+  }
+  // Of tokens that normalise alike, a special one wins, and then the first; a Vocabulary keeps the last.
+  std::ranges::reverse(tokens_);
+  std::ranges::stable_partition(tokens_, [](const AddedToken& token) { return !token.special; });
+
+  std::vector<std::string_view> spellings;
+  std::string buffer;
+  for (AddedToken& token : tokens_) {
+    if (normalizer != nullptr) token.content = std::string(normalizer->apply(token.content, buffer));
+    if (!token.content.empty()) first_bytes_[static_cast<unsigned char>(token.content[0])] = true;
+    if (token.single_word && !word_character_) word_character_ = Pattern::regex("\\w");
+    spellings.push_back(token.content);
+  }
+  spellings_ = Vocabulary(spellings);
+}
+
+bool TokenFinder::touches_word(std::string_view text, size_t begin, size_t end) const {
+  std::string neighbours;
+  if (begin > 0) append_character(previous_character(text, begin), neighbours);
+  if (end < text.size()) append_character(next_character(text, end), neighbours);
+  bool touches = false;
+  word_character_->find_all(neighbours, [&](size_t /*begin*/, size_t /*end*/) { touches = true; });
+  return touches;
+}
+
+void TokenFinder::split(std::string_view text, std::vector<int>& ids,
+                        const std::function<void(size_t, size_t)>& between) const {
+  size_t done = 0;
+  for (size_t at = tokens_.empty() ? text.size() : 0; at < text.size();) {
+    const AddedToken* token = nullptr;
+    if (first_bytes_[static_cast<unsigned char>(text[at])]) {
+      spellings_.visit_prefixes(text.substr(at), 1, [&](size_t /*length*/, int index) { token = &tokens_[index]; });
+    }
+    if (token == nullptr) {
+      ++at;
+      continue;
+    }
+    size_t begin = at;
+    at += token->content.size();
+    if (token->single_word && touches_word(text, begin, at)) continue;
+    if (begin > done && token->lstrip) begin = done + skip_spaces_back(text.substr(done), begin - done);
+    if (begin > done) between(done, begin);
+    ids.push_back(token->id);
+    done = token->rstrip ? skip_spaces(text, std::max(at, done)) : at;
+  }
+  if (done < text.size()) between(done, text.size());
+}
+
+}  // namespace sextant::tokenizer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/json.h"
+#include "tokenizer/normalizer.h"
+#include "tokenizer/pattern.h"
+#include "tokenizer/vocabulary.h"
+
+namespace sextant::tokenizer {
+
+struct AddedToken {
+  std::string content;
+  int id = kNoToken;
+  bool special = false;
+  bool normalized = false;              // it is looked for after normalising, in its own normalised form
+  bool single_word = false;             // only where no word character touches it
+  bool lstrip = false, rstrip = false;  // it swallows the spaces on that side
+};
+
+/// The "added_tokens" list, by id. A token has the vocabulary's id if it is there, and otherwise the next free one.
+std::map<int, AddedToken> read_added_tokens(const io::Json& list, const Vocabulary& vocabulary);
+
+/// Finds added tokens in text, leftmost first and then longest.
+class TokenFinder {
+ public:
+  /// Finds those that are `normalized`, or with a null `normalizer` the others.
+  TokenFinder(const std::map<int, AddedToken>& tokens, const Normalizer* normalizer);
+
+  /// Appends the tokens' ids, in turn with calls of between(begin, end) for the text around them.
+  void split(std::string_view text, std::vector<int>& ids, const std::function<void(size_t, size_t)>& between) const;
+
+ private:
+  bool touches_word(std::string_view text, size_t begin, size_t end) const;
+
+  std::vector<AddedToken> tokens_;
+  Vocabulary spellings_;  // its ids index tokens_
+  std::array<bool, 256> first_bytes_{};
+  std::optional<Pattern> word_character_;
+};
+
+}  // namespace sextant::tokenizer

@@ -1,0 +1,191 @@
+// Byte-pair encoding: a word starts as characters, and the adjacent pair of lowest rank is merged, the leftmost on a
+// tie, until no pair has a rank.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "tokenizer/model.h"
+#include "tokenizer/steps.h"
+#include "tokenizer/utf8.h"
+
+namespace sextant::tokenizer {
+namespace {
+
+constexpr uint32_t kNoRank = UINT32_MAX;
+
+/// A rank for each position, under a tree of minima with eight children to a node. For a short word that is a plain
+/// scan, and for ten million positions it is eight levels.
+class RankTree {
+ public:
+  RankTree(size_t positions, std::vector<uint32_t>& memory) {
+    size_t total = 0;
+    do {
+      starts_[levels_++] = total;
+      positions = (positions + 7) / 8;
+      total += positions * 8;
+    } while (positions > 1);
+    memory.assign(total, kNoRank);
+    nodes_ = memory.data();
+  }
+
+  void set(size_t at, uint32_t rank) {
+    for (int level = 0; level < levels_ && nodes_[starts_[level] + at] != rank; ++level) {
+      nodes_[starts_[level] + at] = rank;
+      at /= 8;
+      if (level + 1 < levels_) rank = least(level, at);
+    }
+  }
+
+  uint32_t lowest() const { return least(levels_ - 1, 0); }
+
+  /// The first position that has the lowest rank, which is `rank`.
+  size_t first(uint32_t rank) const {
+    size_t at = 0;
+    for (int level = levels_ - 1; level >= 0; --level) {
+      for (at *= 8; nodes_[starts_[level] + at] != rank;) ++at;
+    }
+    return at;
+  }
+
+ private:
+  uint32_t least(int level, size_t group) const {
+    const uint32_t* ranks = nodes_ + starts_[level] + group * 8;
+    uint32_t rank = ranks[0];
+    for (int i = 1; i < 8; ++i) rank = std::min(rank, ranks[i]);
+    return rank;
+  }
+
+  uint32_t* nodes_;
+  std::array<size_t, 22> starts_;  // of each level, from the leaves up
+  int levels_ = 0;
+};
+
+class Bpe final : public WordModel {
+ public:
+  explicit Bpe(const io::Json& model)
+      : WordModel(Vocabulary::read(model["vocab"])),
+        unknown_(model["unk_token"] ? named_token(model["unk_token"]) : kNoToken),
+        fuse_unknown_(model["fuse_unk"].boolean(false)),
+        byte_fallback_(model["byte_fallback"].boolean(false)),
+        ignore_merges_(model["ignore_merges"].boolean(false)) {
+    if (model["dropout"].number(0) != 0) refuse(model["dropout"]);
+    for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+      if (!model[affix].string("").empty()) refuse(model[affix]);
+    }
+    for (char32_t c = 0; c < short_characters_.size(); ++c) {
+      std::string character;
+      append_character(c, character);
+      short_characters_[c] = vocabulary().find(character);
+    }
+    read_merges(model["merges"].items());
+  }
+
+  std::string_view name() const override { return "BPE"; }
+
+ private:
+  struct Pair {
+    int left = kNoToken, right = kNoToken;
+    uint32_t rank = kNoRank;
+  };
+
+  void read_merges(const std::vector<io::Json>& merges) {
+    pairs_.resize(std::bit_ceil(merges.size() * 2 + 2));
+    pair_shift_ = 64 - std::countr_zero(pairs_.size());
+    merged_.reserve(merges.size());
+    std::string joined;
+    for (const io::Json& merge : merges) {
+      std::string_view left, right;
+      if (merge.is_string()) {
+        const std::string_view both = merge.string();
+        if (both.starts_with("#version")) continue;
+        if (std::ranges::count(both, ' ') != 1) merge.fail("should be two tokens with a space between them");
+        left = both.substr(0, both.find(' '));
+        right = both.substr(left.size() + 1);
+      } else {
+        const auto both = merge.items();
+        if (both.size() != 2) merge.fail("should be two tokens");
+        left = both[0].string();
+        right = both[1].string();
+      }
+      const auto id_of = [&](std::string_view token) {
+        const int id = vocabulary().find(token);
+        if (id == kNoToken) merge.fail(fmt::format("needs {}, which is not in the vocabulary", io::json_string(token)));
+        return id;
+      };
+      const Pair pair{id_of(left), id_of(right), static_cast<uint32_t>(merged_.size())};
+      merged_.push_back(id_of(joined.assign(left).append(right)));
+      pairs_[slot_of(pair.left, pair.right)] = pair;
+    }
+  }
+
+  /// The slot that holds the pair, or the free one where it belongs.
+  size_t slot_of(int left, int right) const {
+    size_t at = (static_cast<uint64_t>(left) << 22 | right) * 0x9E3779B97F4A7C15 >> pair_shift_;
+    while (pairs_[at].rank != kNoRank && (pairs_[at].left != left || pairs_[at].right != right)) {
+      at = (at + 1) & (pairs_.size() - 1);
+    }
+    return at;
+  }
+
+  void spell(std::string_view word, std::vector<int>& symbols) const {
+    bool unknown_waits = false;  // as in the library, it waits for a known character, and so comes after any bytes
+    for (size_t at = 0; at < word.size();) {
+      const size_t start = at;
+      const char32_t c = next_character(word, at);
+      const std::string_view character(word.data() + start, at - start);
+      const int id = c < short_characters_.size() ? short_characters_[c] : vocabulary().find(character);
+      if (id == kNoToken && byte_fallback_ && fall_back_to_bytes(character, symbols)) continue;
+      if (unknown_waits && (id != kNoToken || !fuse_unknown_)) symbols.push_back(unknown_);
+      if (id != kNoToken) symbols.push_back(id);
+      unknown_waits = id == kNoToken && unknown_ != kNoToken;
+    }
+    if (unknown_waits) symbols.push_back(unknown_);
+  }
+
+  void split(std::string_view word, int whole, Scratch& scratch, std::vector<int>& ids) const override {
+    if (ignore_merges_ && whole != kNoToken) return ids.push_back(whole);
+    std::vector<int>& symbols = scratch.symbols;  // a merge leaves kNoToken in place of its right half
+    symbols.clear();
+    spell(word, symbols);
+    const size_t count = symbols.size();
+    const auto after = [&](size_t at) {
+      for (++at; at < count && symbols[at] == kNoToken;) ++at;
+      return at;
+    };
+
+    if (count > 1) {
+      RankTree ranks(count, scratch.ranks);
+      const auto rank_pair = [&](size_t left, size_t right) {
+        ranks.set(left, right < count ? pairs_[slot_of(symbols[left], symbols[right])].rank : kNoRank);
+      };
+      for (size_t at = 0; at + 1 < count; ++at) rank_pair(at, at + 1);
+      for (uint32_t rank = ranks.lowest(); rank != kNoRank; rank = ranks.lowest()) {
+        const size_t left = ranks.first(rank), right = after(left);
+        symbols[left] = merged_[rank];
+        symbols[right] = kNoToken;
+        ranks.set(right, kNoRank);
+        rank_pair(left, after(right));
+        if (left == 0) continue;
+        size_t before = left - 1;
+        while (symbols[before] == kNoToken) --before;
+        rank_pair(before, left);
+      }
+    }
+    for (size_t at = 0; at < count; at = after(at)) ids.push_back(symbols[at]);
+  }
+
+  int unknown_;
+  bool fuse_unknown_, byte_fallback_, ignore_merges_;
+  std::array<int, 0x800> short_characters_;  // the ids of the characters of one or two bytes
+  std::vector<Pair> pairs_;                  // a hash table
+  int pair_shift_ = 0;
+  std::vector<int> merged_;  // by rank
+};
+
+}  // namespace
+
+std::unique_ptr<WordModel> bpe_model(const io::Json& model) { return std::make_unique<Bpe>(model); }
+
+}  // namespace sextant::tokenizer

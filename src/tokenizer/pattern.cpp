@@ -1,0 +1,144 @@
+#include "tokenizer/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <fmt/format.h>
+#include <pcre2.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "tokenizer/utf8.h"
+
+namespace sextant::tokenizer {
+namespace {
+
+std::string pcre2_message(int code) {
+  std::array<char, 256> message{};
+  pcre2_get_error_message(code, reinterpret_cast<PCRE2_UCHAR*>(message.data()), message.size());
+  return message.data();
+}
+
+/// Rewrites what PCRE2 spells differently from Oniguruma, and refuses what it would silently read another way.
+std::string to_pcre2_syntax(std::string_view expression) {
+  std::string out;
+  int depth = 0;          // of character classes, which only Oniguruma nests
+  bool interval = false;  // inside the braces of {n,m}, not those of \p{L}
+  for (size_t at = 0; at < expression.size(); ++at) {
+    const std::string_view rest = expression.substr(at);
+    const auto refuse_if = [&](bool applies, std::initializer_list<std::string_view> forms) {
+      for (const std::string_view form : forms) {
+        if (applies && rest.starts_with(form)) throw std::invalid_argument(fmt::format("{} is not supported", form));
+      }
+    };
+    refuse_if(true, {"\\h", "\\H", "\\v", "\\b", "\\B", "\\C", "\\K", "\\Q"});
+    refuse_if(depth > 0, {"&&", "[^", "[:", "\\W"});
+    refuse_if(depth == 0, {"(?m", "(*"});
+    refuse_if(interval, {"}+"});
+
+    if (rest[0] == '\\' && rest.size() > 1) {
+      const char escape = rest[1];
+      if (escape == 's' || escape == 'S') {  // PCRE2's \s has U+180E too
+        out += escape == 's' ? "\\p{White_Space}" : "\\P{White_Space}";
+      } else if (escape == 'w' || escape == 'W') {
+        out +=
+            depth > 0 ? std::string(kWordCharacters) : fmt::format("[{}{}]", escape == 'W' ? "^" : "", kWordCharacters);
+      } else if (rest.substr(2).starts_with('{')) {
+        out += rest.substr(0, 3);
+        ++at;
+      } else {
+        out += rest.substr(0, 2);
+      }
+      ++at;
+    } else if (rest[0] == '[') {
+      if (depth++ == 0) out += '[';
+    } else if (rest[0] == ']' && depth > 0) {
+      if (--depth == 0) out += ']';
+    } else {
+      if (rest[0] == '{' || rest[0] == '}') interval = rest[0] == '{' && depth == 0;
+      out += rest[0];
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+Pattern Pattern::read(const io::Json& pattern) {
+  const io::Json regular = pattern["Regex"];
+  if (!regular) {
+    if (pattern["String"].string().empty()) pattern["String"].fail("is empty");
+    return literal(std::string(pattern["String"].string()));
+  }
+  try {
+    return regex(regular.string());
+  } catch (const std::invalid_argument& error) {
+    regular.fail(fmt::format("cannot be compiled: {}", error.what()));
+  }
+}
+
+Pattern Pattern::literal(std::string text) {
+  Pattern pattern;
+  pattern.source_ = std::move(text);
+  return pattern;
+}
+
+Pattern Pattern::regex(std::string_view expression) {
+  const std::string translated = to_pcre2_syntax(expression);
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(),
+                                   PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE, &error, &offset, nullptr);
+  if (code == nullptr) throw std::invalid_argument(pcre2_message(error));
+  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // where it cannot, pcre2_match interprets
+  Pattern pattern;
+  pattern.source_ = expression;
+  pattern.code_.reset(code, pcre2_code_free);
+  return pattern;
+}
+
+void Pattern::find_all(std::string_view text, const std::function<void(size_t, size_t)>& found) const {
+  if (!is_regex()) {
+    for (size_t at = 0; (at = text.find(source_, at)) != std::string_view::npos; at += source_.size()) {
+      found(at, at + source_.size());
+    }
+    return;
+  }
+  if (text.empty()) return;
+  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(pcre2_match_data_create(1, nullptr),
+                                                                             pcre2_match_data_free);
+  const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> context(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  if (!match || !context) throw std::bad_alloc();
+  // Backtracking over one long run is allowed; a pattern that runs away is not.
+  pcre2_set_match_limit(context.get(), std::min<size_t>(10'000'000 + 16 * text.size(), UINT32_MAX));
+
+  const PCRE2_SIZE* span = pcre2_get_ovector_pointer(match.get());
+  size_t last_end = std::string_view::npos;
+  for (size_t at = 0; at < text.size() || last_end != at;) {
+    const int status = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), at,
+                                   PCRE2_NO_UTF_CHECK, match.get(), context.get());
+    if (status == PCRE2_ERROR_NOMATCH) return;
+    if (status < 0) {
+      throw std::runtime_error(
+          fmt::format("the tokenizer's pattern {} failed: {}", io::json_string(source_), pcre2_message(status)));
+    }
+    if (span[1] != last_end) {
+      found(span[0], span[1]);
+      at = last_end = span[1];
+    } else {  // an empty match where the last one ended does not count
+      next_character(text, at);
+    }
+  }
+}
+
+void Pattern::replace(std::string_view text, std::string_view content, std::string& out) const {
+  size_t copied = 0;
+  find_all(text, [&](size_t begin, size_t end) {
+    out.append(text.substr(copied, begin - copied)).append(content);
+    copied = end;
+  });
+  out.append(text.substr(copied));
+}
+
+}  // namespace sextant::tokenizer

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/json.h"
+
+struct pcre2_real_code_8;
+
+namespace sextant::tokenizer {
+
+/// What \w means to the tokenizers library, to go inside a class.
+inline constexpr std::string_view kWordCharacters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
+
+/// Something to search for: a string, or a regular expression in Oniguruma's syntax.
+class Pattern {
+ public:
+  /// From {"String": ...} or {"Regex": ...}.
+  static Pattern read(const io::Json& pattern);
+  static Pattern literal(std::string text);
+  static Pattern regex(std::string_view expression);
+
+  bool is_regex() const { return code_ != nullptr; }
+  /// Calls found(begin, end) for each match, left to right. A regular expression needs valid UTF-8.
+  void find_all(std::string_view text, const std::function<void(size_t, size_t)>& found) const;
+  /// Appends `text` to `out`, with `content` in place of each match.
+  void replace(std::string_view text, std::string_view content, std::string& out) const;
+
+ private:
+  std::string source_;
+  std::shared_ptr<pcre2_real_code_8> code_;
+};
+
+}  // namespace sextant::tokenizer

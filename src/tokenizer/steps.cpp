@@ -1,0 +1,39 @@
+#include "tokenizer/steps.h"
+
+#include <fmt/format.h>
+
+#include "tokenizer/utf8.h"
+
+namespace sextant::tokenizer {
+
+std::vector<io::Json> list_steps(const io::Json& stage, std::string_view key) {
+  if (!stage) return {};
+  if (stage["type"].string() != "Sequence") return {stage};
+  if (!stage[key]) stage[key].fail("is missing");
+  std::vector<io::Json> steps;
+  for (const io::Json& item : stage[key].items()) {
+    for (const io::Json& step : list_steps(item, key)) steps.push_back(step);
+  }
+  return steps;
+}
+
+void refuse(const io::Json& setting) { setting.fail(fmt::format("is {}, which is not supported", setting.dump())); }
+
+std::string read_character(const io::Json& setting) {
+  const std::string_view text = setting.string();
+  size_t end = 0;
+  if (!text.empty()) next_character(text, end);
+  if (text.empty() || end != text.size()) setting.fail("should be one character");
+  return std::string(text);
+}
+
+Prepend read_prepend_scheme(const io::Json& metaspace) {
+  if (!metaspace["add_prefix_space"].boolean(true)) return Prepend::kNever;
+  const std::string_view scheme = metaspace["prepend_scheme"].string("always");
+  if (scheme == "always") return Prepend::kAlways;
+  if (scheme == "first") return Prepend::kFirst;
+  if (scheme == "never") return Prepend::kNever;
+  refuse(metaspace["prepend_scheme"]);
+}
+
+}  // namespace sextant::tokenizer

@@ -1,0 +1,144 @@
+#include "tokenizer/tokenizer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <stdexcept>
+
+#include "tokenizer/added_tokens.h"
+#include "tokenizer/decoder.h"
+#include "tokenizer/model.h"
+#include "tokenizer/normalizer.h"
+#include "tokenizer/post_processor.h"
+#include "tokenizer/pre_tokenizer.h"
+#include "tokenizer/steps.h"
+#include "tokenizer/utf8.h"
+#include "tokenizer/vocab_txt.h"
+
+namespace sextant::tokenizer {
+
+/// The stages of tokenizer.json. Its "truncation" and "padding" are not read: the caller sets those, as in
+/// transformers.
+struct Tokenizer::Stages {
+  Stages(const io::Json& file, std::unique_ptr<WordModel> word_model, bool lowercase, std::string file_name)
+      : model(std::move(word_model)),
+        added(read_added_tokens(file["added_tokens"], model->vocabulary())),
+        normalizer(list_steps(file["normalizer"], "normalizers"), lowercase),
+        raw_tokens(added, nullptr),
+        normalized_tokens(added, &normalizer),
+        pre_tokenizer(list_steps(file["pre_tokenizer"], "pretokenizers")),
+        post_processor(list_steps(file["post_processor"], "processors"), [&](int id) { return !token(id).empty(); }),
+        decoder(file["decoder"]),
+        source(std::move(file_name)) {
+    if (lowercase) description = "Lowercase, ";
+    for (const auto& [stage, key] : {std::pair("normalizer", "normalizers"), {"pre_tokenizer", "pretokenizers"}}) {
+      for (const io::Json& step : list_steps(file[stage], key)) description.append(step["type"].string()).append(", ");
+    }
+    description.append(model->name());
+  }
+
+  std::string_view token(int id) const {
+    const auto entry = added.find(id);
+    return entry != added.end() ? entry->second.content : model->vocabulary().token(id);
+  }
+
+  bool is_special(int id) const {
+    const auto entry = added.find(id);
+    return entry != added.end() && entry->second.special;
+  }
+
+  std::unique_ptr<WordModel> model;
+  std::map<int, AddedToken> added;
+  Normalizer normalizer;
+  TokenFinder raw_tokens, normalized_tokens;
+  PreTokenizer pre_tokenizer;
+  PostProcessor post_processor;
+  Decoder decoder;
+  std::string source, description;
+
+  std::once_flag bytes_made;
+  std::vector<std::string> bytes;  // by id
+};
+
+Tokenizer::Tokenizer(std::unique_ptr<Stages> stages) : stages_(std::move(stages)) {}
+Tokenizer::~Tokenizer() = default;
+
+std::shared_ptr<const Tokenizer> Tokenizer::load(const io::Repository& repository, bool lowercase) {
+  if (const auto path = repository.find("tokenizer.json")) return from_json(io::Json::load(*path), lowercase);
+  const auto path = repository.find("vocab.txt");
+  if (!path) return nullptr;
+  Vocabulary vocabulary = read_vocab_txt(*path);
+  const io::Json file = vocab_txt_settings(repository, vocabulary);
+  auto model = wordpiece_model(std::move(vocabulary), file["model"]);
+  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, std::move(model), lowercase, "vocab.txt"));
+}
+
+std::shared_ptr<const Tokenizer> Tokenizer::from_json(const io::Json& file, bool lowercase) {
+  auto model = read_model(file["model"]);
+  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, std::move(model), lowercase, "tokenizer.json"));
+}
+
+std::shared_ptr<const Tokenizer> Tokenizer::hashed_words(int vocabulary) {
+  const io::Json file = io::Json::parse(R"({"pre_tokenizer": {"type": "BertPreTokenizer"}})", "hashed words");
+  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, hashed_model(vocabulary), true, "built in"));
+}
+
+std::vector<int> Tokenizer::encode(std::string_view text) const {
+  if (const size_t valid = valid_length(text); valid != text.size()) {
+    throw std::invalid_argument(fmt::format("the text is not UTF-8 at byte {}", valid + 1));
+  }
+  std::vector<int> ids;
+  ids.reserve(text.size() / 4 + 4);
+  WordModel::Scratch scratch;
+  std::string buffer;
+  const auto encode_word = [&](std::string_view word) { stages_->model->encode(word, scratch, ids); };
+  const auto encode_between_raw_tokens = [&](size_t start, size_t stop) {
+    const std::string_view normalized = stages_->normalizer.apply(text.substr(start, stop - start), buffer);
+    const auto encode_words = [&](size_t begin, size_t end) {
+      const bool first = start == 0 && begin == 0;
+      stages_->pre_tokenizer.split(normalized.substr(begin, end - begin), first, std::cref(encode_word));
+    };
+    stages_->normalized_tokens.split(normalized, ids, std::cref(encode_words));
+  };
+  stages_->raw_tokens.split(text, ids, std::cref(encode_between_raw_tokens));
+  return ids;
+}
+
+Encoding Tokenizer::wrap(std::span<const int> first) const { return stages_->post_processor.wrap(first); }
+
+Encoding Tokenizer::wrap(std::span<const int> first, std::span<const int> second) const {
+  return stages_->post_processor.wrap(first, second);
+}
+
+std::string Tokenizer::decode(std::span<const int> ids, bool skip_special) const {
+  Decoder::Tokens tokens;
+  for (const int id : ids) {
+    if (!token(id).empty() && !(skip_special && stages_->is_special(id))) tokens.emplace_back(token(id));
+  }
+  return repaired(stages_->decoder.apply(std::move(tokens)));
+}
+
+std::string_view Tokenizer::bytes(int id) const {
+  std::call_once(stages_->bytes_made, [&] {
+    // Decoders treat a text's first token specially, so each is decoded after another.
+    const size_t lead = stages_->decoder.apply({"a"}).size();
+    stages_->bytes.resize(size());
+    for (int each = 0; each < size(); ++each) {
+      if (token(each).empty() || stages_->is_special(each)) continue;
+      stages_->bytes[each] = stages_->decoder.apply({"a", std::string(token(each))}).erase(0, lead);
+    }
+  });
+  return id >= 0 && id < size() ? stages_->bytes[id] : std::string_view();
+}
+
+std::string_view Tokenizer::token(int id) const { return stages_->token(id); }
+
+int Tokenizer::size() const {
+  return std::max(stages_->model->vocabulary().size(), stages_->added.empty() ? 0 : stages_->added.rbegin()->first + 1);
+}
+
+std::string Tokenizer::description() const { return stages_->description; }
+std::string Tokenizer::source() const { return stages_->source; }
+
+}  // namespace sextant::tokenizer
