@@ -85,7 +85,8 @@ SpecTerm with_options_of(SpecTerm term, const SpecTerm& parent) {
   std::vector<SpecOption> options;
   for (const SpecOption& theirs : parent.options) {
     const SpecOption* ours = term.find(theirs.key);
-    options.push_back(ours && ours->value != theirs.value ? *ours : SpecOption{theirs.key, theirs.value, true});
+    const std::string& value = ours ? ours->value : theirs.value;
+    options.push_back({theirs.key, value, ours != nullptr, value == theirs.value});
   }
   for (const SpecOption& ours : term.options) {
     if (!parent.find(ours.key)) options.push_back(ours);
@@ -169,7 +170,7 @@ Spec inherit(const Spec& spec, const Spec& native) {
       continue;
     }
     if (native.empty()) throw std::invalid_argument("native is a checkpoint's own scheme, and there is no checkpoint");
-    for (const SpecTerm& own : native) terms.emplace_back(with_options_of(own, own)).native = true;
+    for (const SpecTerm& own : native) terms.push_back(with_options_of(own, own));
   }
   return terms;
 }
@@ -182,8 +183,9 @@ std::string spec_text(const Spec& spec) {
     for (const SpecOption& option : term.options) {
       text += fmt::format("{}{}={}", std::exchange(separator, ','), option.key, option.value);
     }
-    if (std::ranges::count(term.layers, false) > 0)
+    if (term.states_layers || std::ranges::count(term.layers, false) > 0) {
       text += fmt::format("{}layers={}", separator, layers_text(term.layers));
+    }
   }
   return text;
 }

@@ -11,7 +11,8 @@ constexpr std::string_view kNative = "native";
 
 struct SpecOption {
   std::string key, value;
-  bool inherited = false;  // from the checkpoint, so it is no mistake if it has no effect
+  bool stated = true;
+  bool inherited = false;  // the checkpoint has this value, so it is no mistake if it has no effect
 };
 
 struct SpecTerm {
@@ -19,7 +20,6 @@ struct SpecTerm {
   std::vector<SpecOption> options;
   std::vector<bool> layers;  // whether the term applies, for each layer of the model
   bool states_layers = false;
-  bool native = false;  // it came from the word `native`
 
   const SpecOption* find(std::string_view key) const;
 };

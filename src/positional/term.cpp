@@ -100,7 +100,7 @@ Term make_term(const SpecTerm& spec, const SchemeInfo& info, const Geometry& geo
   std::erase_if(term.spec.options, [&](const SpecOption& option) {
     if (options.was_read(option.key)) return false;
     check_unread(option, info);
-    return !spec.native;
+    return !option.stated;
   });
   term.longest = term.scheme->longest();
   if (std::isnan(term.longest) || term.longest < 1) throw std::invalid_argument("its longest input must be 1 or more");

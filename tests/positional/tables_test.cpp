@@ -1,0 +1,165 @@
+#include <atomic>
+#include <cmath>
+#include <semaphore>
+#include <thread>
+
+#include "helpers.h"
+#include "positional/cache.h"
+
+namespace sextant::positional {
+namespace {
+
+/// A scheme made of whichever functions a test sets.
+struct Hooked : Scheme {
+  std::function<double(double)> on_place = [](double position) { return position; };
+  std::function<double(double, const Context&)> on_bias = [](double, const Context&) { return 0; };
+
+  double place(double position, const Context& /*context*/) const override { return on_place(position); }
+  double bias(int /*head*/, double distance, const Context& context) const override {
+    return on_bias(distance, context);
+  }
+};
+
+std::string registered(const Hooked& scheme) {
+  const std::string name = "hooked" + std::to_string(schemes().size());
+  register_scheme({.name = name, .make = [scheme](const SchemeOptions&) { return std::make_unique<Hooked>(scheme); }});
+  return name;
+}
+
+std::string biasing(const std::function<double(double, const Context&)>& bias) {
+  Hooked scheme;
+  scheme.on_bias = bias;
+  return registered(scheme);
+}
+
+std::string logarithmic() {
+  Hooked scheme;
+  scheme.on_place = [](double position) { return std::log1p(position); };
+  return registered(scheme);
+}
+
+TEST(Tables, AreAbsentWhereASchemeSaysNothing) {
+  const auto tables = make_positions("none+shift", {.layers = 2}).tables(100);
+  EXPECT_EQ(tables->bytes(), 0);
+  EXPECT_EQ(tables->rotations.size(), 2);
+  EXPECT_EQ(tables->biases.size(), 2);
+  EXPECT_FALSE(make_positions("rope+" + logarithmic()).tables(20000)->biases[0]);
+}
+
+TEST(Tables, AreSharedByLengthsUnlessTheSchemeReadTheLength) {
+  const Positions fixed = make_positions("sinusoidal");
+  EXPECT_EQ(fixed.tables(65), fixed.tables(128));
+  EXPECT_EQ(fixed.tables(129)->rows, 256);
+  EXPECT_EQ(fixed.tables(3)->rows, 64);
+
+  const Positions dynamic = make_positions("rope:scaling=dynamic,factor=2,original=8");
+  const auto before = dynamic.tables(10);
+  EXPECT_NE(dynamic.describe(40, 0).sines.row(1)[1], before->rotations[0]->sines[9]);
+  EXPECT_EQ(dynamic.tables(10), before);
+  EXPECT_EQ(before->rows, 10);
+
+  // This one shows only far out that it reads the length.
+  const auto late =
+      biasing([](double distance, const Context& context) { return distance > 9 ? context.length() : 0; });
+  const Positions positions = make_positions(late);
+  for (const int length : {20, 30, 20}) EXPECT_EQ(positions.describe(length, 0).biases.values.back(), length);
+}
+
+TEST(Tables, AreSharedByLayersUnlessTheyDiffer) {
+  const auto tables = make_positions("rope:layers=0/3+rope:base=5,layers=1+alibi", {.layers = 4}).tables(8);
+  EXPECT_EQ(tables->rotations[0], tables->rotations[3]);
+  EXPECT_NE(tables->rotations[0]->sines, tables->rotations[1]->sines);
+  EXPECT_FALSE(tables->rotations[2]);
+
+  const auto by_layer = biasing([](double, const Context& context) { return context.layer(); });
+  const auto layered = make_positions("rope+" + by_layer, {.layers = 3}).tables(8);
+  EXPECT_FALSE(layered->biases[0]);
+  EXPECT_EQ(layered->biases[1]->values[0], 1);
+  EXPECT_EQ(layered->biases[2]->values[0], 2);
+  EXPECT_EQ(layered->rotations[0], layered->rotations[2]);
+}
+
+TEST(Tables, BiasEveryPairByItsPlacedDistance) {
+  constexpr int kLength = 64;
+  const std::string itself = biasing([](double distance, const Context&) { return distance; }) + "+";
+  const struct {
+    std::string map;
+    size_t stride;
+    bool consecutive, even;
+  } cases[] = {{"shift:by=1e6", 127, true, true},  {"interpolate:factor=3+shift:by=77", 127, true, true},
+               {"group:size=4", 31, false, false}, {"wrap:every=5", 9, false, false},
+               {"group:size=64", 0, false, true},  {logarithmic(), 4096, true, false}};
+  for (const auto& [map, stride, consecutive, even] : cases) {
+    const Positions positions = make_positions(itself + map, {.heads = 2});
+    const auto table = positions.tables(kLength)->biases[0];
+    ASSERT_EQ(table ? table->head_stride : 0, stride) << map;
+    if (!table) continue;
+    EXPECT_EQ(table->consecutive_keys, consecutive) << map;
+    EXPECT_EQ(table->values.size(), 2 * stride + BiasTable::kSpare);
+    EXPECT_EQ(table->key_slots.size(), kLength + BiasTable::kSpare);
+
+    const Tables described = positions.describe(kLength, 0);
+    ASSERT_EQ(described.biases.shape.size(), even ? 2 : 3) << map;
+    std::vector<float> expected, for_kernels, for_people;
+    for (int i = 0; i < kLength; ++i) {
+      for (int j = 0; j < kLength; ++j) {
+        expected.push_back(described.positions[j] - described.positions[i]);
+        for_kernels.push_back(table->values[stride + table->query_slots[i] + table->key_slots[j]]);
+        for_people.push_back(described.biases.row(1)[even ? kLength - 1 + j - i : i * kLength + j]);
+      }
+    }
+    EXPECT_TRUE(near(for_kernels, expected, 1e-7)) << map;
+    EXPECT_EQ(for_people, for_kernels) << map;
+  }
+}
+
+TEST(Tables, RefuseAnAnswerThatIsNotFiniteOnlyWhereItIsNeeded) {
+  const std::string name = biasing([](double distance, const Context&) { return std::sqrt(10 - distance); });
+  const Positions positions = make_positions(name);
+  EXPECT_EQ(positions.tables(11)->rows, 11);
+  EXPECT_TRUE(fails_with([&] { positions.tables(12); }, {name + " gives", "nan", "distance 11"}));
+}
+
+TEST(Tables, RefuseAHugeAllocation) {
+  EXPECT_TRUE(fails_with([] { make_positions("sine", {.width = 4096}).tables(100000); }, {"1.5 GiB"}));
+  EXPECT_TRUE(fails_with([] { make_positions("alibi+" + logarithmic()).tables(20000); }, {"6.0 GiB"}));
+}
+
+TEST(TableCache, DropsWhatWasUsedLongestAgo) {
+  TableCache cache;
+  const auto insert = [&](int length, double share_of_budget) {
+    const std::vector<float> added(static_cast<size_t>(share_of_budget * TableCache::kBudget / sizeof(float)));
+    cache.insert(std::make_shared<PositionTables>(PositionTables{.rows = length, .added = added}), length);
+  };
+  insert(1, 0.4);
+  insert(2, 0.4);
+  EXPECT_TRUE(cache.find(1));
+  insert(3, 0.4);
+  EXPECT_FALSE(cache.find(2));
+  EXPECT_TRUE(cache.find(1));
+  insert(4, 1.1);
+  EXPECT_FALSE(cache.find(1));
+  EXPECT_TRUE(cache.find(4));
+}
+
+TEST(TableCache, AnswersWhileAnotherThreadIsInAHook) {
+  std::binary_semaphore entered(0), may_leave(0);
+  std::atomic<bool> waited_in_vain = false;
+  const Positions positions = make_positions(biasing([&](double distance, const Context&) {
+                                               if (distance != 100) return 1;
+                                               entered.release();
+                                               waited_in_vain = !may_leave.try_acquire_for(std::chrono::seconds(20));
+                                               return 1;
+                                             }),
+                                             {.heads = 1});
+  const auto cached = positions.tables(10);
+  std::thread other([&] { positions.tables(128); });
+  entered.acquire();
+  EXPECT_EQ(positions.tables(20), cached);
+  may_leave.release();
+  other.join();
+  EXPECT_FALSE(waited_in_vain);
+}
+
+}  // namespace
+}  // namespace sextant::positional
