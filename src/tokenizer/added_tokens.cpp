@@ -1,5 +1,7 @@
 #include "tokenizer/added_tokens.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "tokenizer/unicode.h"
@@ -44,7 +46,7 @@ TokenFinder::TokenFinder(const std::map<int, AddedToken>& tokens, const Normaliz
   for (AddedToken& token : tokens_) {
     if (normalizer != nullptr) token.content = std::string(normalizer->apply(token.content, buffer));
     if (!token.content.empty()) first_bytes_[static_cast<unsigned char>(token.content[0])] = true;
-    if (token.single_word && !word_character_) word_character_ = Pattern::regex("\\w");
+    if (token.single_word && !word_character_) word_character_ = Pattern::regex(fmt::format("[{}]", kWordCharacters));
     spellings.push_back(token.content);
   }
   spellings_ = Vocabulary(spellings);

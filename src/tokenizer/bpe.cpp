@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <bitset>
 
 #include "tokenizer/model.h"
 #include "tokenizer/steps.h"
@@ -95,28 +96,30 @@ class Bpe final : public WordModel {
     pair_shift_ = 64 - std::countr_zero(pairs_.size());
     merged_.reserve(merges.size());
     std::string joined;
-    for (const io::Json& merge : merges) {
+    for (const io::Json& entry : merges) {
       std::string_view left, right;
-      if (merge.is_string()) {
-        const std::string_view both = merge.string();
+      if (entry.is_string()) {
+        const std::string_view both = entry.string();
         if (both.starts_with("#version")) continue;
-        if (std::ranges::count(both, ' ') != 1) merge.fail("should be two tokens with a space between them");
+        if (std::ranges::count(both, ' ') != 1) entry.fail("should be two tokens with a space between them");
         left = both.substr(0, both.find(' '));
         right = both.substr(left.size() + 1);
       } else {
-        const auto both = merge.items();
-        if (both.size() != 2) merge.fail("should be two tokens");
+        const auto both = entry.items();
+        if (both.size() != 2) entry.fail("should be two tokens");
         left = both[0].string();
         right = both[1].string();
       }
       const auto id_of = [&](std::string_view token) {
         const int id = vocabulary().find(token);
-        if (id == kNoToken) merge.fail(fmt::format("needs {}, which is not in the vocabulary", io::json_string(token)));
+        if (id == kNoToken) entry.fail(fmt::format("needs {}, which is not in the vocabulary", io::json_string(token)));
         return id;
       };
       const Pair pair{id_of(left), id_of(right), static_cast<uint32_t>(merged_.size())};
       merged_.push_back(id_of(joined.assign(left).append(right)));
       pairs_[slot_of(pair.left, pair.right)] = pair;
+      size_t end = left.size(), start = 0;
+      joinable_.set(seam(previous_character(left, end), next_character(right, start)));
     }
   }
 
@@ -129,14 +132,32 @@ class Bpe final : public WordModel {
     return at;
   }
 
+  static size_t seam(char32_t before, char32_t after) { return (before * 0x9E3779B1 + after) * 0x85EBCA6B >> 14; }
+
+  int symbol(char32_t c) const {
+    if (c < short_characters_.size()) return short_characters_[c];
+    std::string character;
+    append_character(c, character);
+    return vocabulary().find(character);
+  }
+
+  /// The next place after `at` that no merge can cross, or the word's end.
+  size_t next_gap(std::string_view word, size_t at) const {
+    char32_t before = next_character(word, at);
+    for (size_t next = at; at < word.size(); at = next) {
+      const char32_t after = next_character(word, next);
+      if (!joinable_[seam(before, after)] && symbol(before) != kNoToken && symbol(after) != kNoToken) break;
+      before = after;
+    }
+    return at;
+  }
+
   void spell(std::string_view word, std::vector<int>& symbols) const {
     bool unknown_waits = false;  // as in the library, it waits for a known character, and so comes after any bytes
     for (size_t at = 0; at < word.size();) {
       const size_t start = at;
-      const char32_t c = next_character(word, at);
-      const std::string_view character(word.data() + start, at - start);
-      const int id = c < short_characters_.size() ? short_characters_[c] : vocabulary().find(character);
-      if (id == kNoToken && byte_fallback_ && fall_back_to_bytes(character, symbols)) continue;
+      const int id = symbol(next_character(word, at));
+      if (id == kNoToken && byte_fallback_ && fall_back_to_bytes(word.substr(start, at - start), symbols)) continue;
       if (unknown_waits && (id != kNoToken || !fuse_unknown_)) symbols.push_back(unknown_);
       if (id != kNoToken) symbols.push_back(id);
       unknown_waits = id == kNoToken && unknown_ != kNoToken;
@@ -146,6 +167,20 @@ class Bpe final : public WordModel {
 
   void split(std::string_view word, int whole, Scratch& scratch, std::vector<int>& ids) const override {
     if (ignore_merges_ && whole != kNoToken) return ids.push_back(whole);
+    // Llama 2 passes a whole text as one word. Cut at its gaps, most parts are one token, which encode() finds at once.
+    size_t end = word.size() > 24 ? next_gap(word, 0) : word.size();
+    if (end == word.size()) return merge(word, scratch, ids);
+    for (size_t at = 0; at < word.size(); at = end) {
+      end = next_gap(word, at);
+      if (ignore_merges_) {  // only whole words may skip their merges
+        merge(word.substr(at, end - at), scratch, ids);
+      } else {
+        encode(word.substr(at, end - at), scratch, ids);
+      }
+    }
+  }
+
+  void merge(std::string_view word, Scratch& scratch, std::vector<int>& ids) const {
     std::vector<int>& symbols = scratch.symbols;  // a merge leaves kNoToken in place of its right half
     symbols.clear();
     spell(word, symbols);
@@ -181,7 +216,8 @@ class Bpe final : public WordModel {
   std::array<int, 0x800> short_characters_;  // the ids of the characters of one or two bytes
   std::vector<Pair> pairs_;                  // a hash table
   int pair_shift_ = 0;
-  std::vector<int> merged_;  // by rank
+  std::vector<int> merged_;        // by rank
+  std::bitset<1 << 18> joinable_;  // by seam(): some merge may join these two characters
 };
 
 }  // namespace

@@ -41,8 +41,8 @@ std::string to_pcre2_syntax(std::string_view expression) {
       if (escape == 's' || escape == 'S') {  // PCRE2's \s has U+180E too
         out += escape == 's' ? "\\p{White_Space}" : "\\P{White_Space}";
       } else if (escape == 'w' || escape == 'W') {
-        out +=
-            depth > 0 ? std::string(kWordCharacters) : fmt::format("[{}{}]", escape == 'W' ? "^" : "", kWordCharacters);
+        const std::string word = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
+        out += depth > 0 ? word : fmt::format("[{}{}²³¹¼½¾]", escape == 'W' ? "^" : "", word);
       } else if (rest.substr(2).starts_with('{')) {
         out += rest.substr(0, 3);
         ++at;

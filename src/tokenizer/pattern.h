@@ -11,7 +11,7 @@ struct pcre2_real_code_8;
 
 namespace sextant::tokenizer {
 
-/// What \w means to the tokenizers library, to go inside a class.
+/// What the library's own steps take for a word's characters, to go inside a class. Oniguruma's \w differs a little.
 inline constexpr std::string_view kWordCharacters = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
 
 /// Something to search for: a string, or a regular expression in Oniguruma's syntax.

@@ -139,7 +139,8 @@ void PreTokenizer::add(const io::Json& step) {
   } else if (type == "WhitespaceSplit") {
     steps_.push_back(split_at_characters(is_space, Behavior::kRemoved));
   } else if (type == "Whitespace") {
-    steps_.push_back(split_at_pattern(Pattern::regex(R"(\w+|[^\w\s]+)"), Behavior::kRemoved, true));
+    const Pattern words = Pattern::regex(fmt::format(R"([{0}]+|[^{0}\s]+)", kWordCharacters));
+    steps_.push_back(split_at_pattern(words, Behavior::kRemoved, true));
   } else if (type == "Punctuation") {
     steps_.push_back(split_at_characters(is_punctuation, read_behavior(step["behavior"])));
   } else if (type == "Digits") {

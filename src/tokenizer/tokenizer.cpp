@@ -17,6 +17,26 @@
 #include "tokenizer/vocab_txt.h"
 
 namespace sextant::tokenizer {
+namespace {
+
+/// Metaspace's "first" asks where a piece lay before normalising. That is not tracked, so steps that blur it are
+/// refused.
+void check_start_is_known(const std::vector<io::Json>& normalizers, const std::vector<io::Json>& pre_tokenizers) {
+  const bool start_may_vanish = std::ranges::any_of(normalizers, [](const io::Json& step) {
+    const std::string_view type = step["type"].string();
+    return type == "BertNormalizer" || type == "StripAccents" || (type == "Strip" && step["strip_left"].boolean()) ||
+           (type == "Replace" && step["content"].string().empty());
+  });
+  for (size_t i = 0; i < pre_tokenizers.size(); ++i) {
+    const io::Json& step = pre_tokenizers[i];
+    if (step["type"].string() == "Metaspace" && read_prepend_scheme(step) == Prepend::kFirst &&
+        (start_may_vanish || (i > 0 && !normalizers.empty()))) {
+      step["prepend_scheme"].fail("is \"first\", which is not supported after these steps");
+    }
+  }
+}
+
+}  // namespace
 
 /// The stages of tokenizer.json. Its "truncation" and "padding" are not read: the caller sets those, as in
 /// transformers.
@@ -31,9 +51,12 @@ struct Tokenizer::Stages {
         post_processor(list_steps(file["post_processor"], "processors"), [&](int id) { return !token(id).empty(); }),
         decoder(file["decoder"]),
         source(std::move(file_name)) {
+    const auto normalizers = list_steps(file["normalizer"], "normalizers");
+    const auto pre_tokenizers = list_steps(file["pre_tokenizer"], "pretokenizers");
+    check_start_is_known(normalizers, pre_tokenizers);
     if (lowercase) description = "Lowercase, ";
-    for (const auto& [stage, key] : {std::pair("normalizer", "normalizers"), {"pre_tokenizer", "pretokenizers"}}) {
-      for (const io::Json& step : list_steps(file[stage], key)) description.append(step["type"].string()).append(", ");
+    for (const auto& steps : {normalizers, pre_tokenizers}) {
+      for (const io::Json& step : steps) description.append(step["type"].string()).append(", ");
     }
     description.append(model->name());
   }

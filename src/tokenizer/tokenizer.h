@@ -25,6 +25,7 @@ class Tokenizer {
   /// From the contents of a tokenizer.json.
   static std::shared_ptr<const Tokenizer> from_json(const io::Json& file, bool lowercase = false);
   /// Lower-cases, splits into words and punctuation, and hashes each to an id below `vocabulary`. No special tokens.
+  /// Its ids decode as <0>, <1> and so on.
   static std::shared_ptr<const Tokenizer> hashed_words(int vocabulary);
 
   /// The ids of a text, with no special tokens. Text that is not UTF-8 throws std::invalid_argument.

@@ -85,7 +85,8 @@ size_t skip_spaces_back(std::string_view text, size_t at) {
 // The single code points below have changed category since the library's tables were made.
 
 bool is_punctuation(char32_t c) {
-  if (c < 0x80) return c > ' ' && c < 0x7F && !(c >= '0' && c <= '9') && !((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+  if (c < 0x80)
+    return (c >= '!' && c <= '/') || (c >= ':' && c <= '@') || (c >= '[' && c <= '`') || (c >= '{' && c <= '~');
   return c == 0x166D || c == 0x111C9 ||
          (in_categories(c, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO) && !within(kAddedLater, c));
 }

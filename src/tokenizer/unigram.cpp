@@ -2,7 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <charconv>
+#include <cmath>
 #include <stdexcept>
 
 #include "tokenizer/model.h"
@@ -10,6 +13,26 @@
 
 namespace sextant::tokenizer {
 namespace {
+
+/// The library's JSON parser rounds twice: the digits to a double, and then their quotient by a power of ten. That last
+/// bit decides between cuts that would tie, as those of a repeated letter do.
+double as_the_library_reads(double score) {
+  std::array<char, 19> text;  // so the digits fit in 64 bits
+  const auto [end, error] =
+      std::to_chars(text.data(), text.data() + text.size(), std::abs(score), std::chars_format::fixed);
+  if (error != std::errc()) return score;
+  uint64_t digits = 0;
+  double power = 1;
+  bool fraction = false;
+  for (const char c : std::string_view(text.data(), end)) {
+    if (fraction) power *= 10;
+    if (c == '.')
+      fraction = true;
+    else
+      digits = digits * 10 + (c - '0');
+  }
+  return std::copysign(static_cast<double>(digits) / power, score);
+}
 
 class Unigram final : public WordModel {
  public:
@@ -104,7 +127,7 @@ std::unique_ptr<WordModel> unigram_model(const io::Json& model) {
     const auto both = entry.items();
     if (both.size() != 2) entry.fail("should be a token and its score");
     tokens.push_back(both[0].string());
-    scores.push_back(both[1].number());
+    scores.push_back(as_the_library_reads(both[1].number()));
   }
   if (tokens.empty() || tokens.size() > kMaxTokens) {
     model["vocab"].fail(fmt::format("should have from 1 to {} tokens, not {}", kMaxTokens, tokens.size()));

@@ -9,7 +9,7 @@
 
 namespace sextant::tokenizer {
 
-/// Every id is below this, which is some four times the largest vocabulary in use.
+/// Every id in a file is below this, far above any real vocabulary.
 inline constexpr int kMaxTokens = 1 << 22;
 inline constexpr int kNoToken = -1;
 

@@ -1,0 +1,120 @@
+"""Compares `sextant tokenize`, and its --decode, with the tokenizers library. It exits with 1 if anything differs.
+
+python tests/reference/compare_tokenizers.py -m openai-community/gpt2 --sweep --random 20000 FILE...
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
+from tokenizers import Tokenizer
+
+CODE_POINTS = [*range(0xD800), *range(0xE000, 0x110000)]
+SWEEP_GROUP = 64
+
+
+def reference(model: str) -> Any:
+    folder = Path(model)
+    try:
+        file = folder / "tokenizer.json" if folder.is_dir() else Path(hf_hub_download(model, "tokenizer.json"))
+        tokenizer = Tokenizer.from_str(file.read_text())
+    except (EntryNotFoundError, FileNotFoundError):
+        from transformers import AutoTokenizer  # slow to import, and needed only for vocab.txt
+
+        tokenizer = AutoTokenizer.from_pretrained(model).backend_tokenizer
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+class Comparison:
+    def __init__(self, program: str, model: str) -> None:
+        self.command = [program, "tokenize", "--model", model, "--json"]
+        self.library = reference(model)
+
+    def run(self, name: str, lines: Iterable[str], key: str, *options: str) -> list[Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, name)
+            file.write_text("".join(line + "\n" for line in lines))
+            output = subprocess.run([*self.command, *options, file], stdout=subprocess.PIPE, check=True).stdout
+        return [json.loads(line)[key] for line in output.splitlines()]
+
+    def differing(self, texts: list[str]) -> list[int]:
+        """The indices of the texts whose ids differ, or whose ids decode differently."""
+        ids = [self.library.encode_batch_fast([text])[0].ids for text in texts]
+        our_ids = self.run("texts.jsonl", (json.dumps({"text": text}) for text in texts), "tokens")
+        our_texts = self.run("ids.txt", map(json.dumps, ids), "text", "--decode")
+        rows = enumerate(zip(ids, our_ids, our_texts, strict=True))
+        return [i for i, (expected, ours, text) in rows if ours != expected or text != self.library.decode(expected)]
+
+    def differing_code_points(self) -> list[int]:
+        def text(points: list[int]) -> str:  # each between letters, and then before punctuation
+            return "".join(f"a{chr(point)}b {chr(point)}'s " for point in points)
+
+        groups = [CODE_POINTS[i : i + SWEEP_GROUP] for i in range(0, len(CODE_POINTS), SWEEP_GROUP)]
+        suspects = [point for i in self.differing([text(group) for group in groups]) for point in groups[i]]
+        # A group that differs only as a whole is reported as a whole.
+        return [suspects[i] for i in self.differing([text([point]) for point in suspects])] or suspects
+
+    def random_texts(self, count: int) -> list[str]:
+        """Mixtures of tokens, added tokens, spaces, marks and other awkward characters, some of them repeated."""
+        seeded = random.Random(0)
+        size = self.library.get_vocab_size()
+        pools = [
+            [self.library.decode([seeded.randrange(size)]) for _ in range(5000)],
+            [token.content for token in self.library.get_added_tokens_decoder().values()] or [""],
+            [*"    \t\r\n\0\x0b\x85\xa0\u180e\u200d\u2028\u3000\ufe0f▁İſΣ🇩👩", "\r\n", "'s", "'LL"],
+            [chr(point) for point in range(0x21, 0x7F)],
+            [chr(point) for point in [*range(0x300, 0x370), *range(0x1100, 0x1200), *range(0xAC00, 0xAC40)]],
+            [chr(point) for point in range(0x80, 0x3400)],
+        ]
+
+        def part() -> str:
+            return str(seeded.choice(seeded.choice(pools))) * seeded.choice([1, 1, 1, 1, 2, 3, 9])
+
+        return ["".join(part() for _ in range(seeded.randrange(12))) for _ in range(count)]
+
+
+def as_ranges(points: list[int]) -> str:
+    members = set(points)
+    firsts, lasts = ([point for point in points if point + side not in members] for side in (-1, 1))
+    return " ".join(f"{a:04X}" if a == b else f"{a:04X}-{b:04X}" for a, b in zip(firsts, lasts, strict=True))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, help="UTF-8 text, compared line by line")
+    parser.add_argument("-m", "--model", action="append", required=True, help="a folder or hub name; may be repeated")
+    parser.add_argument("--sweep", action="store_true", help="also try every Unicode code point")
+    parser.add_argument("--random", type=int, default=0, metavar="N", help="also try N seeded random texts")
+    parser.add_argument("--program", default=str(Path(__file__).parents[2] / "build" / "sextant"))
+    args = parser.parse_args()
+    if not (args.files or args.sweep or args.random):
+        parser.error("nothing to compare: give files, --sweep or --random")
+
+    failed = False
+    for model in args.model:
+        comparison = Comparison(args.program, model)
+        lines = [line for file in args.files for line in file.read_text().removesuffix("\n").split("\n")]
+        for kind, texts in [("lines", lines), ("random texts", comparison.random_texts(args.random))]:
+            if texts:
+                wrong = [texts[i] for i in comparison.differing(texts)]
+                print(f"{model}: {len(wrong)} of {len(texts)} {kind} differ", *map(ascii, sorted(wrong, key=len)[:3]))
+                failed |= bool(wrong)
+        if args.sweep:
+            points = comparison.differing_code_points()
+            print(f"{model}: {len(points)} of {len(CODE_POINTS)} code points differ", as_ranges(points))
+            failed |= bool(points)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,125 @@
+// Everything expected here is what the tokenizers library, or transformers, gave.
+#include <fmt/ranges.h>
+
+#include <thread>
+
+#include "fixtures.h"
+
+namespace sextant::tokenizer {
+namespace {
+
+class Family : public testing::TestWithParam<const char*> {
+ protected:
+  const io::Json expected = row_named("families.json", GetParam());
+  const std::vector<io::Json> texts = rows("texts.json");
+  const std::shared_ptr<const Tokenizer> tokenizer = family(GetParam());
+};
+
+TEST_P(Family, EncodesAlikeOnEveryThreadAndEveryTime) {
+  EXPECT_EQ(tokenizer->size(), expected["size"].integer());
+  const auto ids = expected["ids"].items();
+  ASSERT_EQ(ids.size(), texts.size());
+  const auto check = [&] {
+    for (size_t i = 0; i < 2 * texts.size(); ++i) {
+      const std::string_view text = texts[i % texts.size()].string();
+      EXPECT_EQ(tokenizer->wrap(tokenizer->encode(text)).ids, ids_of(ids[i % texts.size()])) << text;
+    }
+  };
+  const std::jthread other(check);
+  check();
+}
+
+TEST_P(Family, WrapsAPair) {
+  const Encoding pair = tokenizer->wrap(tokenizer->encode(texts[1].string()), tokenizer->encode(texts[8].string()));
+  EXPECT_EQ(pair.ids, ids_of(expected["pair"]["ids"]));
+  const Ids types = ids_of(expected["pair"]["types"]);
+  EXPECT_EQ(pair.types, types == Ids(types.size()) ? Ids() : types);
+  EXPECT_EQ(tokenizer->decode(pair.ids, false), expected["pair"]["decoded"].string());
+}
+
+TEST_P(Family, Decodes) {
+  const auto ids = expected["ids"].items(), decoded = expected["decoded"].items();
+  for (size_t i = 0; i < texts.size(); ++i) EXPECT_EQ(tokenizer->decode(ids_of(ids[i]), true), decoded[i].string());
+  const io::Json scrambled = expected["scrambled"];
+  EXPECT_EQ(tokenizer->decode(ids_of(scrambled["ids"]), true), scrambled["decoded"].string());
+}
+
+TEST_P(Family, StreamsWhatItDecodes) {
+  for (const size_t i : {1, 2, 3}) {
+    const Ids ids = ids_of(expected["ids"].items()[i]);
+    // A stream continues a text, so it starts after the first token that is not special.
+    size_t start = 1;
+    while (tokenizer->bytes(ids[start - 1]).empty()) ++start;
+    std::string pending, text = tokenizer->decode(std::span(ids).first(start), true);
+    for (const int id : std::span(ids).subspan(start))
+      take_characters(pending.append(tokenizer->bytes(id)), text, false);
+    EXPECT_EQ(pending, "");
+    EXPECT_EQ(text, expected["decoded"].items()[i].string());
+  }
+  EXPECT_EQ(tokenizer->bytes(-1), "");
+  EXPECT_EQ(tokenizer->bytes(tokenizer->size()), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiny, Family,
+                         testing::Values("bert", "mpnet", "gpt2", "no_merges", "roberta", "modernbert", "smollm2",
+                                         "qwen", "bloom", "llama3", "llama2", "llama2_metaspace", "unknown_characters",
+                                         "xlmr", "unigram_bytes", "word_level"),
+                         [](const auto& test) { return test.param; });
+
+// Among them are the normal forms, each way to treat a delimiter, and every combination of BertNormalizer's flags.
+TEST(Steps, GiveTheLibrarysParts) {
+  const auto cases = rows("steps.json");
+  ASSERT_FALSE(cases.empty());
+  for (const io::Json& each : cases) {
+    std::vector<std::string> vocabulary, actual, expected;
+    for (const io::Json& part : each["parts"].items()) {
+      expected.emplace_back(part.string());
+      vocabulary.push_back(fmt::format("{}: {}", part.dump(), expected.size()));
+    }
+    const auto tokenizer = parse(fmt::format(R"({{{}: {}, "model": {{"unk_token": "?", "vocab": {{"?": 0, {}}}}}}})",
+                                             each["stage"].dump(), each["step"].dump(), fmt::join(vocabulary, ",")));
+    for (const int id : tokenizer->encode(each["text"].string())) actual.emplace_back(tokenizer->token(id));
+    EXPECT_EQ(actual, expected) << each["step"].dump();
+  }
+}
+
+TEST(Unigram, BreaksTiesAsTheLibraryDoes) {
+  const auto cases = rows("ties.json");
+  ASSERT_FALSE(cases.empty());
+  for (const io::Json& each : cases) {
+    EXPECT_EQ(Tokenizer::from_json(each["file"])->encode(std::string(15, 'a')), ids_of(each["ids"])) << each.dump();
+  }
+}
+
+TEST(VocabTxt, TakesItsSettingsAsTransformersDoes) {
+  const auto cases = rows("vocab_txt.json");
+  ASSERT_FALSE(cases.empty());
+  for (const io::Json& each : cases) {
+    const test::TempFolder folder;
+    for (const auto& [name, contents] : each["files"].members()) folder.write(std::string(name), contents.string());
+    const auto tokenizer = Tokenizer::load(io::Repository(folder.path()));
+    EXPECT_EQ(tokenizer->wrap(tokenizer->encode(each["text"].string()), tokenizer->encode("x")).ids,
+              ids_of(each["ids"]))
+        << each["files"].dump();
+    EXPECT_EQ(tokenizer->source(), "vocab.txt");
+  }
+}
+
+class RealTokenizer : public testing::TestWithParam<int> {};
+
+TEST_P(RealTokenizer, MatchesTheLibrary) {
+  const io::Json expected = rows("real.json").at(GetParam());
+  const std::string name(expected["name"].string());
+  SKIP_UNLESS_FETCHED(io::Repository(name).find(std::string(expected["source"].string())));
+  const auto tokenizer = Tokenizer::load(io::Repository(name));
+  std::string text;
+  for (const io::Json& each : rows("texts.json")) text.append(each.string()).append(" ");
+  const Ids ids = tokenizer->wrap(tokenizer->encode(text)).ids;
+  EXPECT_EQ(ids, ids_of(expected["ids"])) << name;
+  EXPECT_EQ(tokenizer->decode(ids, true), expected["decoded"].string()) << name;
+}
+
+INSTANTIATE_TEST_SUITE_P(, RealTokenizer, testing::Range(0, 6));
+
+}  // namespace
+}  // namespace sextant::tokenizer
