@@ -1,34 +1,16 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "io/repository.h"
-#include "layers/weights.h"
+#include "models/architecture.h"
 #include "sextant/sextant.h"
 #include "tokenizer/tokenizer.h"
 
 namespace sextant::models {
-
-/// What a family makes of a config and its tensors. Every shape in it has been checked.
-struct Architecture {
-  layers::EmbeddingWeights embedding;
-  std::vector<layers::BlockWeights> blocks;  // at least one; all have the same head counts and widths
-  layers::NormWeights final_norm;
-
-  std::string positional;                                // the native spec
-  std::map<std::string, std::function<Array()>> arrays;  // for schemes: "learned" [rows, width], "t5" [buckets, heads]
-  int trained_length = 0;
-
-  // A checkpoint has at most one of these heads.
-  std::vector<layers::DenseWeights> token_head;     // on every token: a language model's, or a tagger's
-  std::vector<layers::DenseWeights> sequence_head;  // on the pooled tokens: a classifier's
-  Pooling sequence_pooling = Pooling::cls;
-};
 
 /// How hidden states become one vector: the sentence-transformers modules, or their defaults.
 struct EmbeddingRecipe {
@@ -36,7 +18,7 @@ struct EmbeddingRecipe {
   bool pool_prefix = true;        // whether the prefix's tokens count in pooling
   std::vector<layers::DenseWeights> dense;
   bool normalize = false;
-  int dimensions = 0;  // keep only the first so many; 0 keeps all
+  int dimensions = 0;  // keep only the first so many, after normalising; 0 keeps all
   std::vector<std::pair<std::string, std::string>> prompts;
   std::string default_prefix;
   std::string similarity = "cosine";
@@ -49,8 +31,10 @@ struct Checkpoint {
   int max_tokens = 0;
   EmbeddingRecipe embedding;
 
-  std::vector<std::string> labels;
-  bool independent_labels = false;                                 // a sigmoid for each label, not a softmax over all
+  std::string missing_head;         // why the head that the config announces cannot be used; empty if nothing is wrong
+  std::vector<std::string> labels;  // a classifier's or a tagger's; a language model has none
+  bool regression = false;          // the head's outputs are quantities, which no softmax or sigmoid may touch
+  bool independent_labels = false;  // a sigmoid for each label, not a softmax over all
   layers::Activation score_activation = layers::Activation::none;  // a reranker's
   std::vector<int> end_tokens;
 

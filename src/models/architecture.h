@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "layers/weights.h"
+#include "sextant/sextant.h"
+
+namespace sextant::models {
+
+/// What a family makes of a config and its tensors. Every shape in it has been checked.
+struct Architecture {
+  layers::EmbeddingWeights embedding;
+  std::vector<layers::BlockWeights> blocks;  // at least one; all have the same head counts and widths
+  layers::NormWeights final_norm;
+
+  std::string positional;                                // the native spec
+  std::map<std::string, std::function<Array()>> arrays;  // for schemes: "learned" [rows, width], "t5" [buckets, heads]
+  int trained_length = 0;
+  std::optional<Pooling> pooling;  // for vectors, if the config names one
+
+  // A checkpoint has at most one of these heads.
+  std::vector<layers::DenseWeights> token_head;     // on every token: a language model's, or a tagger's
+  std::vector<layers::DenseWeights> sequence_head;  // on the pooled tokens: a classifier's
+  Pooling sequence_pooling = Pooling::cls;
+  int sequence_padding_id = -1;  // a decoder's classifier reads the last token that does not have this id
+
+  int vocabulary() const { return static_cast<int>(embedding.words.shape()[0]); }
+  int width() const { return static_cast<int>(embedding.words.shape()[1]); }
+  bool causal() const { return blocks.front().attention.causal; }
+};
+
+}  // namespace sextant::models

@@ -1,0 +1,51 @@
+// What BERT's descendants take over from it.
+#pragma once
+
+#include "models/family.h"
+
+namespace sextant::models {
+
+/// The names of a post-norm encoder's tensors. The defaults are BERT's.
+struct EncoderNames {
+  const char* block = "encoder.layer.";
+  const char* query = "attention.self.query";
+  const char* key = "attention.self.key";
+  const char* value = "attention.self.value";
+  const char* output = "attention.output.dense";
+  const char* attention_norm = "attention.output.LayerNorm";
+  const char* up = "intermediate.dense";
+  const char* down = "output.dense";
+  const char* feed_forward_norm = "output.LayerNorm";
+};
+
+struct EncoderPlan {
+  Sizes sizes;
+  layers::Activation activation;
+  float epsilon;
+  Tie tie;
+  EncoderNames names;
+  int padding_id = -1;  // positions count from the row after this one
+};
+
+/// The plan that BERT's config keys describe.
+EncoderPlan bert_plan(Config& config, const Tie& tie);
+
+/// The embeddings without token types, the learned positions and the blocks.
+Architecture post_norm_encoder(Config& config, const Binder& weights, const EncoderPlan& plan);
+
+/// The names and activations in an encoder's heads.
+struct EncoderHeads {
+  const char* pooler;  // a classifier is pooler, activation, classifier
+  layers::Activation pooler_activation;
+  const char* classifier;
+  const char* transform;  // a masked language model is transform, activation, norm, vocabulary
+  layers::Activation transform_activation;
+  const char* transform_norm;
+  Tie tie;
+  const char* bias;  // the two tied names of the vocabulary's bias
+  const char* tied_bias;
+};
+
+void encoder_head(Config& config, const Binder& weights, const EncoderHeads& heads, Architecture& model);
+
+}  // namespace sextant::models

@@ -1,0 +1,39 @@
+// RoBERTa (Liu et al. 2019), XLM-R and CamemBERT: BERT with positions that count from the padding id.
+#include "models/families/roberta.h"
+
+namespace sextant::models {
+namespace {
+
+Architecture roberta_body(Config& config, const Binder& weights) {
+  EncoderPlan plan = bert_plan(config, kRobertaTie);
+  plan.padding_id = config["pad_token_id"] ? bounded(config["pad_token_id"], 0, plan.sizes.vocabulary - 1) : 1;
+  Architecture model = post_norm_encoder(config, weights, plan);
+
+  // Both texts of a pair have type 0, whatever the tokenizer's template says.
+  const int types = config.size("type_vocab_size", kMostLabels, 2);
+  const size_t width = model.width();
+  const io::Tensor table = weights.tensor("embeddings.token_type_embeddings.weight", {types, model.width()});
+  model.embedding.types.resize(2 * width);
+  for (size_t type = 0; type < 2; ++type) table.read(0, std::span(model.embedding.types).subspan(type * width, width));
+  return model;
+}
+
+}  // namespace
+
+void roberta_head(Config& config, const Binder& weights, Architecture& model) {
+  encoder_head(config, weights,
+               {.pooler = "classifier.dense",
+                .pooler_activation = layers::Activation::tanh,
+                .classifier = "classifier.out_proj",
+                .transform = "lm_head.dense",
+                .transform_activation = layers::Activation::gelu,
+                .transform_norm = "lm_head.layer_norm",
+                .tie = kRobertaTie,
+                .bias = "lm_head.decoder.bias",
+                .tied_bias = "lm_head.bias"},
+               model);
+}
+
+const Family kRoberta{"roberta.", roberta_body, roberta_head};
+
+}  // namespace sextant::models

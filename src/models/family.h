@@ -1,0 +1,28 @@
+// A family reads a config and names the tensors. To add one, write its file in families/, declare it here, and list it
+// in family.cpp.
+#pragma once
+
+#include <string_view>
+
+#include "models/architecture.h"
+#include "models/binder.h"
+#include "models/config.h"
+
+namespace sextant::models {
+
+struct Family {
+  const char* prefix;  // of the body's tensors, in a checkpoint that has a head
+  Architecture (*body)(Config& config, const Binder& weights);
+  /// Adds the head that the config announces. If it throws, the body is still used.
+  void (*head)(Config& config, const Binder& weights, Architecture& model);
+};
+
+extern const Family kBert, kBloom, kDistilBert, kGpt2, kLlama, kModernBert, kMpNet, kRoberta, kSextant;
+
+/// The family of a config's "model_type". It refuses what no family can run, before any weights are fetched.
+const Family& find_family(const Config& config);
+
+/// The heads that all the decoders of transformers share. `tagger` names the layer that labels tokens.
+void decoder_head(Config& config, const Binder& weights, const Tie& tie, const char* tagger, Architecture& model);
+
+}  // namespace sextant::models
