@@ -21,7 +21,11 @@ sextant_tests(io sextant_io)
 
 sextant_tests(positional sextant_positional)
 
-sextant_tests(kernels sextant_kernels)
+sextant_tests(kernels sextant_kernels hwy::hwy)
+foreach(isa avx512-vnni avx512 avx2-vnni avx2 baseline)
+  add_test(NAME kernels.at.${isa} COMMAND kernels_tests)
+  set_tests_properties(kernels.at.${isa} PROPERTIES ENVIRONMENT SEXTANT_ISA=${isa})
+endforeach()
 
 sextant_tests(tokenizer sextant_tokenizer)
 

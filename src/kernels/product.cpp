@@ -1,0 +1,148 @@
+#include "kernels/product.h"
+
+#include <algorithm>
+
+#include "kernels/onednn.h"
+#include "kernels/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/dot-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sextant::kernels::HWY_NAMESPACE {
+namespace {
+
+// One call of multiply().
+struct Product {
+  const Operand& left;
+  const PackedWeights& weights;
+  Epilogue epilogue;
+  Rows out;
+
+  int panels_per_group() const { return weights.gated ? 2 : 1; }
+  size_t panel_words() const { return static_cast<size_t>(left.rows.width) * kPanel; }
+  const Word* panel(int index) const { return weights.panels + index * panel_words(); }
+};
+
+// Turns raw sums into values, for one vector of columns.
+template <bool kInteger>
+class Rescale {
+ public:
+  HWY_INLINE Rescale(const PackedWeights& weights, int column) : bias_(load(weights.bias + column)) {
+    if constexpr (kInteger)
+      scales_ = load(weights.scales + column), excess_ = hn::LoadU(kInts, weights.excess + column);
+  }
+  HWY_INLINE Floats operator()(const float* sums, const float* row_scale) const {
+    if constexpr (!kInteger) return load(sums) + bias_;
+    const Floats exact = hn::ConvertTo(kFloats, hn::BitCast(kInts, load(sums)) - excess_);
+    return hn::MulAdd(exact, scales_ * splat(*row_scale), bias_);
+  }
+
+ private:
+  Floats bias_, scales_;
+  Ints excess_;
+};
+
+// Takes the sums of one group, for some rows, through the epilogue to the output.
+template <bool kInteger, Activation kActivation>
+void finish(const Product& product, int group, Range rows, const float* sums, size_t sum_stride) {
+  constexpr Accuracy kAccuracy = kInteger ? Accuracy::rough : Accuracy::full;
+  const bool gated = product.weights.gated, accumulate = product.epilogue.accumulate;
+  const int first_column = group * product.panels_per_group() * kPanel;
+  const float* row_scales = product.left.scales;
+  const Rows out = product.out;
+  for (int column = 0; column < kPanel; column += kLanes) {
+    const Rescale<kInteger> first(product.weights, first_column + column);
+    const Rescale<kInteger> second(product.weights, first_column + column + (gated ? kPanel : 0));
+    for (int row = rows.begin; row < rows.end; ++row) {
+      const float* raw = sums + (row - rows.begin) * sum_stride + column;
+      float* to = out[row] + group * kPanel + column;
+      Floats value = activate<kActivation, kAccuracy>(first(raw, row_scales + row));
+      if (gated) value *= second(raw + kPanel, row_scales + row);
+      store(accumulate ? value + load(to) : value, to);
+    }
+  }
+}
+
+using Finish = void (*)(const Product&, int, Range, const float*, size_t);
+
+template <bool kInteger>
+Finish finisher(Activation activation) {
+  return with_activation(activation, [](auto constant) -> Finish { return finish<kInteger, constant()>; });
+}
+
+// A panel stays in the first-level cache while every block of rows passes over it.
+template <Format kFormat, bool kUnsignedLeft = false>
+void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) {
+  constexpr size_t kWordBytes = kPanel * sizeof(Word), kLeadBytes = 4096;
+  const Finish finish_group = finisher<kFormat == Format::int8>(product.epilogue.activation);
+  const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows);
+  HWY_ALIGN float sums[kDotRows * 2 * kPanel];
+
+  for (int group = groups.begin; group < groups.end; ++group) {
+    // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as
+    // fast as memory allows, and needs only a short lead.
+    const size_t lead = blocks == 1 ? kLeadBytes : panels * product.panel_words() * sizeof(Word);
+    Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead,
+                   divide_up<size_t>(kWordBytes, blocks)};
+    for (int block = 0; block < blocks; ++block) {
+      const Range rows{left.count * block / blocks, left.count * (block + 1) / blocks};
+      for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * ahead.step) {
+        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), sums + panel * kPanel,
+                                    2 * kPanel, ahead);
+      }
+      finish_group(product, group, rows, sums, 2 * kPanel);
+    }
+  }
+}
+
+// Returns the first group that oneDNN did not do.
+int multiply_with_onednn(const Product& product, Range groups) {
+  constexpr int kStride = kOnednnPanels * kPanel;
+  const Finish finish_group = finisher<true>(product.epilogue.activation);
+  const int panels = product.panels_per_group();
+  HWY_ALIGN float sums[kTileRows * kStride];
+  for (int first = groups.begin, count = 0; first < groups.end; first += count) {
+    count = std::min(kOnednnPanels / panels, groups.end - first);
+    if (!onednn_product(product.left.rows, product.panel(first * panels), count * panels,
+                        reinterpret_cast<int32_t*>(sums))) {
+      return first;
+    }
+    for (int i = 0; i < count; ++i) {
+      finish_group(product, first + i, {0, product.left.rows.count}, sums + i * panels * kPanel, kStride);
+    }
+  }
+  return groups.end;
+}
+
+}  // namespace
+
+void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out) {
+  const Product product{left, weights, epilogue, out};
+  if (weights.format == Format::f32) return multiply_as<Format::f32>(product, left.rows, groups);
+  if (weights.format == Format::bf16) return multiply_as<Format::bf16>(product, left.rows, groups);
+  if (cpu().onednn_rows > 0 && left.rows.count >= cpu().onednn_rows)
+    groups.begin = multiply_with_onednn(product, groups);
+  if constexpr (HWY_TARGET > HWY_AVX3_DL) {
+    if (cpu().zero_point == 0) return multiply_as<Format::int8, false>(product, left.rows, groups);
+  }
+  multiply_as<Format::int8, true>(product, left.rows, groups);
+}
+
+}  // namespace sextant::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sextant::kernels {
+
+HWY_EXPORT(multiply);
+
+void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out) {
+  SEXTANT_DISPATCH(multiply)(left, weights, groups, epilogue, out);
+}
+
+}  // namespace sextant::kernels
+#endif

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/activation.h"
+#include "kernels/panels.h"
+
+namespace sextant::kernels {
+
+/// The most rows in one product.
+constexpr int kTileRows = 64;
+
+/// The right side of a product. The arrays have one entry for each column of each panel.
+struct PackedWeights {
+  Format format = Format::f32;
+  bool gated = false;  // panels come in pairs: activation(first) * second gives 32 outputs
+  const Word* panels = nullptr;
+  const float* bias = nullptr;
+  const float* scales = nullptr;    // int8 only
+  const int32_t* excess = nullptr;  // int8 only: what the activations' zero point adds to a sum
+
+  /// One panel alone, where a row has `words` words.
+  PackedWeights panel(int index, int words) const {
+    const size_t column = static_cast<size_t>(index) * kPanel;
+    return {format, false, panels + column * words, bias + column, scales + column, excess + column};
+  }
+};
+
+/// The left side of a product: rows in the weights' format.
+struct Operand {
+  RowsOf<Word> rows;
+  float* scales = nullptr;  // int8 only: one per row
+};
+
+/// What a product does with its results.
+struct Epilogue {
+  Activation activation = Activation::none;
+  bool accumulate = false;  // add to the output, as to a residual stream
+};
+
+/// out = epilogue(left * weights + bias), for the given groups of 32 outputs, each of which is written whole.
+void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out);
+
+}  // namespace sextant::kernels

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+
+namespace sextant::kernels {
+
+template <class T>
+constexpr T divide_up(T value, T divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class T>
+constexpr T round_up(T value, T multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+struct Range {
+  int begin = 0, end = 0;
+
+  int size() const { return end - begin; }
+};
+
+/// A view of `count` rows of `width` values, `stride` apart.
+template <class T>
+struct RowsOf {
+  T* data = nullptr;
+  int count = 0, width = 0;
+  size_t stride = 0;
+
+  T* operator[](int row) const { return data + row * stride; }
+  RowsOf slice(Range rows) const { return {(*this)[rows.begin], rows.size(), width, stride}; }
+  RowsOf columns(int first, int size) const { return {data + first, count, size, stride}; }
+  operator RowsOf<const T>() const { return {data, count, width, stride}; }
+};
+
+using Rows = RowsOf<float>;
+using ConstRows = RowsOf<const float>;
+
+}  // namespace sextant::kernels

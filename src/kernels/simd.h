@@ -1,0 +1,10 @@
+// Comes before any Highway header: chooses the instruction sets to compile for, and how one of them is called.
+#pragma once
+
+// Left out are targets that add nothing for these kernels, and those whose vectors have no size at compile time.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_RVV | HWY_SCALAR)
+
+#include "kernels/cpu.h"
+
+/// The version of a function that cpu() has chosen.
+#define SEXTANT_DISPATCH(function) (cpu(), HWY_DYNAMIC_POINTER(function))

@@ -1,0 +1,198 @@
+#include "kernels/product.h"
+
+#include <hwy/base.h>
+
+#include <random>
+
+#include "kernels/arena.h"
+#include "kernels/cpu.h"
+#include "kernels/encode.h"
+#include "kernels/onednn.h"
+#include "reference.h"
+#include "support/support.h"
+
+namespace sextant::kernels {
+namespace {
+
+// Both sides of a product, from small whole numbers that every format holds exactly.
+class WholeProduct {
+ public:
+  WholeProduct(Format format, int rows, int depth, int panels, const std::function<int()>& draw, float scale = 1)
+      : depth_(depth),
+        columns_(panels * kPanel),
+        scale_(scale),
+        left_(rows * depth),
+        right_(columns_ * depth),
+        bias_(test::normal_values(columns_, 1)),
+        column_scales_(columns_, scale),
+        row_scales_(rows, 1),
+        excess_(columns_) {
+    std::ranges::generate(left_, draw);
+    std::ranges::generate(right_, draw);
+    const int words = row_words(format, depth);
+    operand = {arena_.take_rows<Word>(rows, words), row_scales_.data()};
+    for (int row = 0; row < rows; ++row) store(format, &left_[row * depth], 1, cpu().zero_point, operand.rows[row]);
+    Word* packed = arena_.take<Word>(columns_ * words);
+    std::vector<Word> encoded(words);
+    for (int column = 0; column < columns_; ++column) {
+      store(format, &right_[column * depth], scale, 0, encoded.data());
+      put_column(encoded.data(), words, packed + column / kPanel * kPanel * words, column % kPanel);
+      for (int k = 0; k < depth; ++k) excess_[column] += cpu().zero_point * right_[column * depth + k];
+    }
+    weights = {format, false, packed, bias_.data(), column_scales_.data(), excess_.data()};
+  }
+
+  int sum(int row, int column) const {
+    int total = 0;
+    for (int k = 0; k < depth_; ++k) total += left_[row * depth_ + k] * right_[column * depth_ + k];
+    return total;
+  }
+  double exact(int row, int column) const { return double{scale_} * sum(row, column) + bias_[column]; }
+
+  // Runs it over an output of ones, and holds the result against expected(row, output).
+  testing::AssertionResult gives(Epilogue epilogue, double tolerance,
+                                 const std::function<double(int, int)>& expected) const {
+    const int rows = operand.rows.count, outputs = columns_ / (weights.gated ? 2 : 1);
+    std::vector<float> actual(rows * outputs, 1), wanted(actual.size());
+    multiply(operand, weights, {0, outputs / kPanel}, epilogue,
+             {actual.data(), rows, outputs, static_cast<size_t>(outputs)});
+    for (int i = 0; i < rows * outputs; ++i) wanted[i] = expected(i / outputs, i % outputs);
+    return test::near(actual, wanted, tolerance);
+  }
+
+  Operand operand;
+  PackedWeights weights;
+
+ private:
+  void store(Format format, const int* values, float scale, int zero_point, Word* out) const {
+    for (int k = 0; k < padded_width(format, depth_); ++k) {
+      const int value = k < depth_ ? values[k] : 0;
+      if (format == Format::int8) reinterpret_cast<uint8_t*>(out)[k] = value + zero_point;
+      if (format == Format::bf16) reinterpret_cast<hwy::bfloat16_t*>(out)[k] = hwy::BF16FromF32(value * scale);
+      if (format == Format::f32) reinterpret_cast<float*>(out)[k] = value * scale;
+    }
+  }
+
+  int depth_, columns_;
+  float scale_;
+  Arena arena_;
+  std::vector<int> left_, right_;
+  std::vector<float> bias_, column_scales_, row_scales_;
+  std::vector<int32_t> excess_;
+};
+
+std::function<int()> any_byte() {
+  return [random = std::mt19937()]() mutable { return static_cast<int>(random() % 255) - 127; };
+}
+
+constexpr Format kFormats[] = {Format::int8, Format::bf16, Format::f32};
+
+TEST(Product, EqualsPlainSumsForEveryRowCount) {
+  for (const Format format : kFormats) {
+    for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, kTileRows}) {
+      for (const int depth : {1, 65, 192}) {
+        const WholeProduct product(format, rows, depth, rows == 17 ? 9 : 2, any_byte());
+        EXPECT_TRUE(product.gives({}, 1e-7, [&](int row, int column) { return product.exact(row, column); }))
+            << rows << " by " << depth;
+      }
+    }
+  }
+}
+
+TEST(Product, Int8DoesNotSaturateAtTheLargestValues) {
+  for (const int value : {127, -127}) {
+    const WholeProduct product(Format::int8, 17, 512, 1, [&] { return value; });
+    EXPECT_TRUE(product.gives({}, 1e-7, [&](int row, int column) { return product.exact(row, column); }));
+  }
+}
+
+TEST(Product, EpilogueActivatesGatesAndAccumulates) {
+  for (const Format format : kFormats) {
+    WholeProduct product(format, 9, 64, 4, any_byte(), 0x1p-14f);  // results of a few units, where activations bend
+    for (const Activation activation : kActivations) {
+      const double tolerance = format == Format::int8 ? 1e-4 : 1e-6;
+      product.weights.gated = false;
+      EXPECT_TRUE(product.gives({activation, true}, tolerance, [&](int row, int column) {
+        return 1 + reference_activation(activation, product.exact(row, column));
+      })) << static_cast<int>(activation);
+      product.weights.gated = true;
+      EXPECT_TRUE(product.gives({activation}, tolerance, [&](int row, int output) {
+        const int gate = output / kPanel * 2 * kPanel + output % kPanel;
+        return reference_activation(activation, product.exact(row, gate)) * product.exact(row, gate + kPanel);
+      })) << static_cast<int>(activation);
+    }
+  }
+}
+
+TEST(Product, OnednnHasAFastExactKernelForOurLayout) {
+  if (onednn_isa() == OnednnIsa::none) GTEST_SKIP() << "without VNNI, oneDNN is not used";
+  const WholeProduct product(Format::int8, 21, 384, 3, any_byte());
+  std::vector<int32_t> sums(21 * kOnednnPanels * kPanel);
+  ASSERT_TRUE(onednn_product(product.operand.rows, product.weights.panels, 3, sums.data()));
+  for (int row = 0; row < 21; ++row) {
+    for (int column = 0; column < 3 * kPanel; ++column) {
+      ASSERT_EQ(sums[row * kOnednnPanels * kPanel + column] - product.weights.excess[column], product.sum(row, column));
+    }
+  }
+}
+
+// The bytes of a row after the turn, times their step.
+std::vector<float> turned(const std::vector<float>& row, float factor, float offset, int zero_point) {
+  const int width = static_cast<int>(row.size()), padded = padded_width(Format::int8, width);
+  std::vector<float> factors(width, factor), offsets(width, offset), result(padded, NAN);
+  factors.resize(padded), offsets.resize(padded);
+  std::vector<Word> words(padded / 4);
+  const float step = encode(Format::int8, row.data(), width, {factors.data(), offsets.data(), zero_point},
+                            result.data(), words.data());
+  for (int i = 0; i < padded; ++i)
+    result[i] = step * static_cast<int8_t>(reinterpret_cast<uint8_t*>(words.data())[i] - zero_point);
+  return result;
+}
+
+TEST(Encode, TheTurnIsAHadamardMatrix) {
+  for (const int width : {5, 64, 128}) {
+    std::vector<std::vector<float>> columns;
+    for (int k = 0; k < width; ++k) {
+      std::vector<float> unit(width);
+      unit[k] = 1;
+      columns.push_back(turned(unit, 1, 0, k % 2 * 128));
+      for (const float value : columns.back()) ASSERT_NEAR(std::abs(value), 1, 1e-6);
+      for (int other = 0; other < k; ++other) ASSERT_NEAR(test::cosine(columns[other], columns[k]), 0, 1e-6);
+    }
+  }
+}
+
+TEST(Encode, Int8KeepsInnerProductsDespiteAnOutlier) {
+  for (const int width : {100, 384, 576}) {
+    auto row = test::normal_values(width, 1);
+    row[7] = 60;
+    double exact = 0, rounded = 0;
+    for (const float value : row) exact += (2.0 * value + 1) * value;
+    const auto left = turned(row, 2, 1, 128), right = turned(row, 1.0f / turn_block(width), 0, 0);
+    for (size_t i = 0; i < left.size(); ++i) rounded += double{left[i]} * right[i];
+    EXPECT_NEAR(rounded / exact, 1, 2e-3) << width;
+  }
+}
+
+TEST(Encode, NeverHidesANan) {
+  for (const int at : {0, 77, 383}) {
+    auto row = test::normal_values(384, 1);
+    row[at] = NAN;
+    EXPECT_TRUE(std::isnan(turned(row, 1, 0, 0)[200]));
+  }
+}
+
+TEST(Encode, FloatFormatsRoundAndPadWithZeros) {
+  const auto row = test::normal_values(33, 1);
+  std::vector<Word> words(64, ~Word{0});
+  encode(Format::f32, row.data(), 33, {}, nullptr, words.data());
+  for (int i = 0; i < 64; ++i) EXPECT_EQ(std::bit_cast<float>(words[i]), i < 33 ? row[i] : 0);
+  encode(Format::bf16, row.data(), 33, {}, nullptr, words.data());
+  for (int i = 0; i < 64; ++i) {
+    const float expected = i < 33 ? row[i] : 0;
+    EXPECT_NEAR(std::bit_cast<float>(words[i / 2] >> (i % 2 * 16) << 16), expected, std::abs(expected) / 256);
+  }
+}
+
+}  // namespace
+}  // namespace sextant::kernels
