@@ -1,0 +1,26 @@
+#include "layers/embedding.h"
+
+namespace sextant::layers {
+
+void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) const {
+  const size_t width = pass.x.width;
+  pass.for_each_segment(worker.team.share(tile), [&](const Segment& segment, Range rows) {
+    const std::vector<float>& added = segment.positions->added;
+    int token = rows.begin - segment.row;
+    size_t position = segment.past + token;
+    if (weights_.padding_id >= 0) position -= std::count(segment.ids, segment.ids + token, weights_.padding_id);
+
+    for (int row = rows.begin; row < rows.end; ++row, ++token) {
+      float* x = pass.x[row];
+      const auto add = [&](const float* values) { std::transform(x, x + width, values, x, std::plus()); };
+      const int id = segment.ids[token];
+      weights_.words.read(id * width, {x, width});
+      if (!weights_.types.empty()) add(&weights_.types[segment.types != nullptr ? segment.types[token] * width : 0]);
+      if (!added.empty())
+        add(id == weights_.padding_id ? weights_.padding_position.data() : &added[position++ * width]);
+      norm_.apply(x, x);
+    }
+  });
+}
+
+}  // namespace sextant::layers

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "layers/norm.h"
+#include "layers/pass.h"
+
+namespace sextant::layers {
+
+/// norm(word + token type + what the positional scheme adds). Words are read from the checkpoint's own pages.
+class Embedding {
+ public:
+  explicit Embedding(EmbeddingWeights weights) : weights_(std::move(weights)), norm_(weights_.norm) {}
+
+  /// Writes this thread's share of the tile's rows of x.
+  void forward(Range tile, const Pass& pass, const Worker& worker) const;
+
+  int vocabulary() const { return static_cast<int>(weights_.words.shape()[0]); }
+  int width() const { return static_cast<int>(weights_.words.shape()[1]); }
+  int token_types() const { return static_cast<int>(weights_.types.size()) / width(); }
+
+ private:
+  EmbeddingWeights weights_;
+  Norm norm_;
+};
+
+}  // namespace sextant::layers
