@@ -19,6 +19,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 # would then depend on the batch.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>) # a unity build makes every source a header
+
 include(cmake/libraries.cmake)
 include(cmake/folders.cmake)
 
@@ -49,4 +51,5 @@ add_subdirectory(tools/cli)
 if(SEXTANT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -1,0 +1,147 @@
+// Times one feature through the C++ interface, and prints one JSON row.
+//
+//   bench_calls FEATURE MODEL FILE [key=value...]
+//
+// FEATURE is embed, forward, rerank, classify, tokenize, perplexity or generate. FILE has one text a line; for rerank,
+// the first line is the query. perplexity and generate take it as one text. The keys, with their defaults:
+//   precision=int8 threads=0 positional=native max_tokens=0 lines=all repeats=3
+//   batch=all   inputs in each call        callers=1   threads that share the calls
+//   prompt=16   tokens in each prompt      new=128     tokens to generate      prompts=1
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "sextant/sextant.h"
+
+namespace {
+
+using namespace sextant;
+
+class Arguments {
+ public:
+  explicit Arguments(std::span<char*> words) {
+    for (const std::string word : words) values_[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+  }
+  std::string text(const std::string& key, const std::string& fallback) const {
+    return values_.contains(key) ? values_.at(key) : fallback;
+  }
+  int number(const std::string& key, int fallback) const { return std::stoi(text(key, std::to_string(fallback))); }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+double seconds(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double best_seconds(const Arguments& arguments, const std::function<void()>& work) {
+  double best = seconds(work);
+  for (int i = 1; i < arguments.number("repeats", 3); ++i) best = std::min(best, seconds(work));
+  return best;
+}
+
+// Returns the number of tokens that it read.
+size_t call(const Model& model, const std::string& feature, const std::string& query, const Inputs& inputs) {
+  size_t tokens = 0;
+  if (feature == "tokenize") {
+    for (const auto& ids : model.tokenize(inputs)) tokens += ids.size();
+    return tokens;
+  }
+  if (feature != "embed" && feature != "forward" && feature != "classify" && feature != "rerank")
+    throw std::invalid_argument("no such feature: " + feature);
+  const Result result = feature == "embed"      ? model.embed(inputs)
+                        : feature == "forward"  ? model.forward(inputs)
+                        : feature == "classify" ? model.classify(inputs)
+                                                : model.rerank(query, inputs);
+  for (const Length& length : result.lengths) tokens += length.tokens;
+  return tokens;
+}
+
+std::string time_inputs(const Model& model, const std::string& feature, std::span<const std::string> lines,
+                        const Arguments& arguments) {
+  const std::string query = lines.front();
+  if (feature == "rerank") lines = lines.subspan(1);
+  std::vector<Inputs> calls;
+  for (const std::string& line : lines) {
+    if (calls.empty() || std::ssize(calls.back()) == arguments.number("batch", -1)) calls.emplace_back();
+    calls.back().emplace_back(line);
+  }
+  std::atomic<size_t> tokens;
+  std::vector<double> times(calls.size());
+  const double best = best_seconds(arguments, [&] {
+    std::atomic<size_t> next = tokens = 0;
+    const auto serve = [&] {
+      for (size_t i = 0; (i = next++) < calls.size();)
+        times[i] = seconds([&] { tokens += call(model, feature, query, calls[i]); });
+    };
+    std::vector<std::jthread> others(arguments.number("callers", 1) - 1);
+    for (std::jthread& other : others) other = std::jthread(serve);
+    serve();
+  });
+  std::ranges::sort(times);
+  return fmt::format(R"("tokens": {}, "tokens_per_s": {:.0f}, "median_call_ms": {:.4f})", tokens.load(), tokens / best,
+                     1000 * times[times.size() / 2]);
+}
+
+std::string time_text(const Model& model, const std::string& feature, const std::string& text,
+                      const Arguments& arguments) {
+  if (feature == "perplexity") {
+    size_t tokens = 0;
+    const double best = best_seconds(arguments, [&] { tokens = model.perplexity(text).tokens; });
+    return fmt::format(R"("tokens": {}, "tokens_per_s": {:.0f})", tokens, tokens / best);
+  }
+  const std::vector<int> ids = model.tokenize({text})[0];
+  const size_t length = arguments.number("prompt", 16), count = arguments.number("prompts", 1);
+  if (ids.size() < length * count) throw std::invalid_argument("the text is too short for the prompts");
+  Inputs prompts;
+  for (size_t i = 0; i < count; ++i)
+    prompts.emplace_back(std::vector(ids.begin() + i * length, ids.begin() + (i + 1) * length));
+  const auto time_for = [&](int added) {
+    return best_seconds(arguments,
+                        [&] { model.generate(prompts, {.max_new_tokens = added, .ignore_end_tokens = true}); });
+  };
+  const int added = arguments.number("new", 128);
+  const double first = time_for(1), decoding = added > 0 ? count * added / (time_for(1 + added) - first) : 0;
+  return fmt::format(R"("prompt_tokens_per_s": {:.0f}, "decode_tokens_per_s": {:.1f})", count * length / first,
+                     decoding);
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  if (count < 4) throw std::invalid_argument("usage: bench_calls FEATURE MODEL FILE [key=value...]");
+  const std::string feature = words[1];
+  const Arguments arguments({words + 4, words + count});
+  std::vector<std::string> lines;
+  std::string text;
+  std::ifstream file(words[3]);
+  for (std::string line; std::ssize(lines) != arguments.number("lines", -1) && std::getline(file, line);)
+    text += lines.emplace_back(line) + "\n";
+  if (lines.size() < (feature == "rerank" ? 2 : 1))
+    throw std::invalid_argument(std::string("too few lines in ") + words[3]);
+
+  std::optional<Model> model;
+  const double loading = seconds([&] {
+    model.emplace(words[2], Options{.positional = arguments.text("positional", "native"),
+                                    .precision = parse_precision(arguments.text("precision", "int8")),
+                                    .threads = arguments.number("threads", 0),
+                                    .max_tokens = arguments.number("max_tokens", 0)});
+  });
+  const bool one_text = feature == "perplexity" || feature == "generate";
+  const std::string figures =
+      one_text ? time_text(*model, feature, text, arguments) : time_inputs(*model, feature, lines, arguments);
+  fmt::println(R"({{{}, "load_ms": {:.1f}, "instruction_set": "{}"}})", figures, 1000 * loading,
+               model->info().instruction_set);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,131 @@
+// The limits of one core and of memory, and how near the products come to them.
+#include <benchmark/benchmark.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <random>
+
+#include "kernels/arena.h"
+#include "kernels/onednn.h"
+#include "kernels/product.h"
+#include "kernels/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "bench/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/dot-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sextant::kernels::HWY_NAMESPACE {
+
+// The multiply-add instruction alone, on registers. Returns the operations done.
+template <Format kFormat>
+double spin(const Word* seeds, float* out) {
+  constexpr int kChains = 12, kSteps = 10000;
+  const Words left = hn::LoadU(kWords, seeds), right = hn::LoadU(kWords, seeds + kLanes);
+  Sums<kFormat> sums[kChains];
+  for (int i = 0; i < kChains; ++i) sums[i] = hn::BitCast(hn::DFromV<Sums<kFormat>>(), hn::LoadU(kWords, seeds + i));
+  for (int step = 0; step < kSteps; ++step) {
+    HWY_UNROLL(12)
+    for (auto& sum : sums) sum = add_products<kFormat, HWY_TARGET <= HWY_AVX3_DL>(
+        kFormat == Format::int8 && HWY_TARGET > HWY_AVX3_DL ? hn::BitCast(kWords, sum) : left, right, sum);
+  }
+  for (int i = 0; i < kChains; ++i) store(hn::BitCast(kFloats, sums[i]), out + i * kLanes);
+  return 2.0 * kSteps * kChains * kLanes * values_per_word(kFormat);
+}
+
+double spin_in(Format format, const Word* seeds, float* out) {
+  return (format == Format::int8   ? spin<Format::int8>
+          : format == Format::bf16 ? spin<Format::bf16>
+                                   : spin<Format::f32>)(seeds, out);
+}
+
+// Four streams at once keep more requests in flight than one does.
+Word read_all(const Word* words, size_t count) {
+  Words sum = hn::Zero(kWords);
+  for (size_t i = 0; i < count / 4; i += kLanes) {
+    for (size_t stream = 0; stream < 4; ++stream) sum += hn::LoadU(kWords, words + stream * (count / 4) + i);
+  }
+  return hn::ReduceSum(kWords, sum);
+}
+
+}  // namespace sextant::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sextant::kernels {
+namespace {
+
+HWY_EXPORT(spin_in);
+HWY_EXPORT(read_all);
+
+// Words that are ordinary numbers in every format.
+Word* random_words(Arena& arena, size_t count) {
+  Word* words = arena.take<Word>(count);
+  std::generate_n(words, count,
+                  [random = std::minstd_rand()]() mutable { return (random() & 0x807F807F) | 0x3C003C00; });
+  return words;
+}
+
+void report_operations(benchmark::State& state, double each) {
+  state.counters["operations"] = {each, benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void peak(benchmark::State& state, Format format) {
+  Arena arena;
+  const Word* seeds = random_words(arena, 64);
+  float* out = arena.take<float>(256);
+  double operations = 0;
+  while (state.KeepRunning()) operations = SEXTANT_DISPATCH(spin_in)(format, seeds, out);
+  report_operations(state, operations);
+}
+
+// Every thread reads its part of 140 MB, about the weights that a small language model reads for each token.
+void memory(benchmark::State& state) {
+  const size_t count = (size_t{35} << 20) / omp_get_max_threads() / 64 * 64;
+  Arena arena;
+  const Word* words = random_words(arena, count * omp_get_max_threads());
+  while (state.KeepRunning()) {
+#pragma omp parallel
+    benchmark::DoNotOptimize(SEXTANT_DISPATCH(read_all)(words + count * omp_get_thread_num(), count));
+  }
+  state.SetBytesProcessed(state.iterations() * count * omp_get_max_threads() * sizeof(Word));
+}
+
+// Rows by depth by 1,536 outputs. Ours includes the epilogue; oneDNN's gives only the raw sums.
+void product(benchmark::State& state, Format format, bool onednn) {
+  constexpr int kOutputs = 1536;
+  const int rows = state.range(0), depth = state.range(1), words = row_words(format, depth);
+  Arena arena;
+  const auto* numbers = reinterpret_cast<float*>(random_words(arena, kOutputs));
+  const Operand left{{random_words(arena, rows * row_stride(words)), rows, words, row_stride(words)},
+                     const_cast<float*>(numbers)};
+  const PackedWeights weights{format,  false,   random_words(arena, kOutputs * words),
+                              numbers, numbers, arena.take<int32_t>(kOutputs)};
+  const Rows out = arena.take_rows<float>(rows, kOutputs);
+  while (state.KeepRunning()) {
+    if (!onednn) multiply(left, weights, {0, kOutputs / kPanel}, {}, out);
+    for (int panel = 0; onednn && panel < kOutputs / kPanel; panel += kOnednnPanels) {
+      if (!onednn_product(left.rows, weights.panel(panel, words).panels, kOnednnPanels,
+                          reinterpret_cast<int32_t*>(out.data))) {
+        return state.SkipWithMessage("oneDNN has no fast kernel here");
+      }
+    }
+  }
+  report_operations(state, 2.0 * rows * depth * kOutputs);
+}
+
+const std::vector<std::vector<int64_t>> kShapes{{1, 8, 28, kTileRows}, {384, 1536}};
+BENCHMARK_CAPTURE(peak, int8, Format::int8);
+BENCHMARK_CAPTURE(peak, bf16, Format::bf16);
+BENCHMARK_CAPTURE(peak, f32, Format::f32);
+BENCHMARK(memory)->UseRealTime();
+BENCHMARK_CAPTURE(product, int8, Format::int8, false)->ArgsProduct(kShapes);
+BENCHMARK_CAPTURE(product, int8_onednn, Format::int8, true)->ArgsProduct(kShapes);
+BENCHMARK_CAPTURE(product, bf16, Format::bf16, false)->ArgsProduct(kShapes);
+BENCHMARK_CAPTURE(product, f32, Format::f32, false)->ArgsProduct(kShapes);
+
+}  // namespace
+}  // namespace sextant::kernels
+#endif

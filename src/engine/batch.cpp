@@ -1,0 +1,162 @@
+#include "engine/batch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+namespace sextant::engine {
+namespace {
+
+constexpr int kPackRows = 192;          // a pack's activations then stay in the second-level cache
+constexpr int kPacksPerThread = 4;      // with fewer, the last pack would leave threads idle for too long
+constexpr int kLongestLonePack = 1024;  // a team shares a longer one, so that only one is in memory
+constexpr int kWaveRowsPerThread = 1 << 16;
+constexpr size_t kWaveTableBytes = size_t{64} << 20;
+
+struct Pack {
+  std::vector<size_t> sequences;
+  int rows = 0;
+};
+
+// A call runs in waves, each of which holds its position tables, and its threads, only while it runs.
+class BatchRun {
+ public:
+  BatchRun(const Loaded& model, std::span<const Sequence> sequences, const Batch& batch)
+      : model_(model),
+        transformer_(model.network.transformer()),
+        sequences_(sequences),
+        batch_(batch),
+        tables_(sequences.size()),
+        total_(std::ranges::count_if(sequences, &Sequence::ends_input)) {}
+
+  void run() {
+    for (size_t next = 0; next < sequences_.size() && !stopped_;) {
+      const size_t first = next;
+      const Pack wave = next_wave(next);
+      if (wave.rows > 0) run_wave(wave);
+      std::fill(tables_.begin() + first, tables_.begin() + next, nullptr);
+    }
+    if (!stopped_) report();
+    if (callback_error_) std::rethrow_exception(callback_error_);
+    if (stopped_) throw Cancelled();
+  }
+
+ private:
+  // Schemes are asked here, on the calling thread.
+  Pack next_wave(size_t& next) {
+    Pack wave;
+    std::vector<const positional::PositionTables*> distinct;
+    for (size_t bytes = 0;
+         next < sequences_.size() && wave.rows < kWaveRowsPerThread * model_.info.threads && bytes < kWaveTableBytes;
+         ++next) {
+      const Sequence& sequence = sequences_[next];
+      if (sequence.ids.empty()) {
+        ++done_;
+        continue;
+      }
+      tables_[next] = model_.positions.tables(sequence.size());
+      if (std::ranges::find(distinct, tables_[next].get()) == distinct.end())
+        bytes += distinct.emplace_back(tables_[next].get())->bytes();
+      wave.sequences.push_back(next);
+      wave.rows += sequence.size();
+    }
+    return wave;
+  }
+
+  // The longest come first.
+  std::vector<Pack> split(const Pack& wave) const {
+    std::vector<Pack> packs;
+    for (const size_t index : wave.sequences) {
+      const int rows = sequences_[index].size();
+      if (packs.empty() || packs.back().rows + rows > kPackRows) packs.emplace_back();
+      packs.back().sequences.push_back(index);
+      packs.back().rows += rows;
+    }
+    std::ranges::stable_sort(packs, std::greater(), &Pack::rows);
+    return packs;
+  }
+
+  // With many packs each thread takes its own through all the layers, with no barrier. A team shares the others.
+  void run_wave(const Pack& wave) {
+    const ThreadBudget::Lease lease(model_.budget, model_.info.threads);
+    const int threads = lease.threads();
+    if (threads > 1 && wave.rows < threads * kPacksPerThread * kPackRows) return run_shared(wave, lease);
+
+    const std::vector<Pack> packs = split(wave);
+    size_t shared = 0;
+    for (int64_t left = wave.rows; shared < packs.size() && !stopped_; left -= packs[shared++].rows) {
+      if (packs[shared].rows <= std::min<int64_t>(kLongestLonePack, std::max<int64_t>(kPackRows, left / threads / 2)))
+        break;
+      run_shared(packs[shared], lease);
+    }
+    std::atomic<size_t> next = shared;
+    parallel(threads, [&](const layers::Team& team) {
+      for (size_t pack = 0; !stopped_ && (pack = next++) < packs.size();) {
+        lay_out(packs[pack], lease[team.rank], 1, team.leads());
+        run_pack(packs[pack], lease[team.rank].pass, {});
+      }
+    });
+  }
+
+  void run_shared(const Pack& pack, const ThreadBudget::Lease& lease) {
+    lay_out(pack, lease[0], lease.threads(), true);
+    parallel(lease.threads(), [&](const layers::Team& team) { run_pack(pack, lease[0].pass, team); });
+  }
+
+  void lay_out(const Pack& pack, Workspace& workspace, int threads, bool led_by_caller) {
+    layers::Pass& pass = workspace.pass;
+    workspace.arena.reset();
+    transformer_.allocate(pass, pack.rows, threads, model_.network.widths(batch_.uses_token_head), workspace.arena);
+    pass.wants_to_stop = [this, led_by_caller] { return led_by_caller ? report() : stopped_.load(); };
+    int row = 0;
+    for (const size_t index : pack.sequences) {
+      const Sequence& sequence = sequences_[index];
+      pass.segments.push_back({.row = row,
+                               .count = sequence.size(),
+                               .length = sequence.size(),
+                               .ids = sequence.ids.data(),
+                               .types = sequence.types.empty() ? nullptr : sequence.types.data(),
+                               .positions = tables_[index].get(),
+                               .cache = transformer_.new_cache(sequence.size(), 1, workspace.arena),
+                               .attention_weights = batch_.attention_weights});
+      row += sequence.size();
+    }
+  }
+
+  void run_pack(const Pack& pack, layers::Pass& pass, const layers::Team& team) {
+    transformer_.forward(pass, batch_.plan, team);
+    if (pass.stopped) return;
+    if (batch_.consume) batch_.consume(pass, pack.sequences, team);
+    if (team.leads())
+      done_ += std::ranges::count_if(pack.sequences, [&](size_t index) { return sequences_[index].ends_input; });
+  }
+
+  // Tells the caller, and returns whether to stop.
+  bool report() noexcept {
+    try {
+      if (batch_.progress && !stopped_ && !batch_.progress(done_, total_)) stopped_ = true;
+    } catch (...) {
+      callback_error_ = std::current_exception();
+      stopped_ = true;
+    }
+    return stopped_;
+  }
+
+  const Loaded& model_;
+  const layers::Transformer& transformer_;
+  std::span<const Sequence> sequences_;
+  const Batch& batch_;
+  std::vector<std::shared_ptr<const positional::PositionTables>> tables_;
+  size_t total_;
+  std::atomic<size_t> done_ = 0;
+  std::atomic<bool> stopped_ = false;
+  std::exception_ptr callback_error_;
+};
+
+}  // namespace
+
+void run_batch(const Loaded& model, std::span<const Sequence> sequences, const Batch& batch) {
+  BatchRun(model, sequences, batch).run();
+}
+
+}  // namespace sextant::engine

@@ -1,0 +1,58 @@
+// The calls that go through a classifier's head.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "engine/pooling.h"
+#include "kernels/vectors.h"
+
+namespace sextant {
+namespace {
+
+Result sequence_logits(const engine::Loaded& model, const Inputs& inputs, const CallOptions& options,
+                       const std::string* query) {
+  const layers::Head& head = model.network.sequence_head();
+  if (head.empty()) {
+    throw std::invalid_argument(
+        model.info.name + " has no head that classifies a whole text: use a ...ForSequenceClassification checkpoint");
+  }
+  if (query != nullptr && head.outputs() != 1) {
+    throw std::invalid_argument(
+        fmt::format("{} has {} labels, and a reranker has one: use classify", model.info.name, head.outputs()));
+  }
+  engine::Reading reading = reading_for(model, options);
+  reading.query = query, reading.pool_prefix = true;
+  auto [sequences, lengths] = read_inputs(model, inputs, reading);
+  for (const engine::Sequence& sequence : sequences) {
+    if (sequence.ids.empty()) throw InputError(sequence.input, "it has no tokens to classify");
+  }
+  return {run_pooled(model, sequences, {&model.checkpoint.architecture.sequence_pooling, 1}, head, options.progress),
+          std::move(lengths)};
+}
+
+void softmax(std::span<float> values) {
+  const float log_total = kernels::log_sum_exp(values.data(), static_cast<int>(values.size()));
+  for (float& value : values) value = std::exp(value - log_total);
+}
+
+}  // namespace
+
+Result Model::rerank(const std::string& query, const Inputs& documents, const CallOptions& options) const {
+  Result result = sequence_logits(*state_, documents, options, &query);
+  result.values.shape = {documents.size()};
+  if (!options.logits) kernels::activate(state_->checkpoint.score_activation, result.values.values);
+  return result;
+}
+
+Result Model::classify(const Inputs& inputs, const CallOptions& options) const {
+  Result result = sequence_logits(*state_, inputs, options, nullptr);
+  if (options.logits) return result;
+  if (state_->checkpoint.independent_labels || result.values.columns() == 1) {
+    kernels::activate(layers::Activation::sigmoid, result.values.values);
+  } else {
+    for (size_t row = 0; row < inputs.size(); ++row) softmax(result.values.row(row));
+  }
+  return result;
+}
+
+}  // namespace sextant

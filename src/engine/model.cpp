@@ -1,0 +1,182 @@
+// Loading a model, and what it says about itself.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "engine/state.h"
+#include "io/npy.h"
+#include "kernels/cpu.h"
+
+namespace sextant {
+namespace engine {
+namespace {
+
+Geometry geometry_of(const models::Architecture& architecture) {
+  const layers::AttentionWeights& attention = architecture.blocks.front().attention;
+  return {static_cast<int>(architecture.embedding.words.shape()[1]), attention.heads, attention.head_width,
+          static_cast<int>(architecture.blocks.size()), attention.causal};
+}
+
+Array find_array(const std::string& name, const models::Architecture* architecture) {
+  if (name.ends_with(".npy")) return io::read_npy(name);
+  if (architecture == nullptr)
+    throw std::invalid_argument(fmt::format("the array \"{}\" comes from a model: name one", name));
+  if (!architecture->arrays.contains(name))
+    throw std::invalid_argument(fmt::format("the checkpoint has no \"{}\" table", name));
+  return architecture->arrays.at(name)();
+}
+
+positional::Positions make_positions(const std::string& spec, const models::Architecture& architecture,
+                                     io::Digest& digest) {
+  return {spec, architecture.positional, geometry_of(architecture), [&](const std::string& name) {
+            Array array = find_array(name, &architecture);
+            digest.add({reinterpret_cast<const char*>(array.values.data()), array.values.size() * sizeof(float)});
+            return array;
+          }};
+}
+
+int length_limit(const Loaded& model, int asked) {
+  const int longest = model.positions.longest();
+  if (asked < 0 || asked > longest) {
+    throw std::invalid_argument(fmt::format("a limit of {} tokens is out of range: the positions \"{}\" reach {}",
+                                            asked, model.positions.spec(), longest));
+  }
+  return asked > 0 ? asked : model.positions.limit(model.checkpoint.max_tokens);
+}
+
+// Applies the caller's pooling, and returns the width of a vector.
+int settle_pooling(models::EmbeddingRecipe& recipe, std::optional<Pooling> asked, int width) {
+  if (asked) recipe.poolings = {*asked};
+  const int pooled = width * static_cast<int>(recipe.poolings.size());
+  if (!recipe.dense.empty() && recipe.dense.front().linear.inputs() != pooled) {
+    throw std::invalid_argument("this checkpoint's dense layer needs its own poolings, side by side");
+  }
+  const int full = recipe.dense.empty() ? pooled : recipe.dense.back().linear.outputs();
+  return recipe.dimensions > 0 ? std::min(recipe.dimensions, full) : full;
+}
+
+ModelInfo describe(Loaded& model, const std::string& name, const Options& options) {
+  models::Checkpoint& checkpoint = model.checkpoint;
+  const models::Architecture& architecture = checkpoint.architecture;
+  const Geometry geometry = geometry_of(architecture);
+  ModelInfo info{.name = name,
+                 .revision = checkpoint.repository ? checkpoint.repository->revision() : "",
+                 .family = checkpoint.family,
+                 .geometry = geometry,
+                 .vocabulary = static_cast<int>(architecture.embedding.words.shape()[0]),
+                 .dimensions = settle_pooling(checkpoint.embedding, options.pooling, geometry.width),
+                 .max_tokens = length_limit(model, options.max_tokens),
+                 .positional = model.positions.spec(),
+                 .native_positional = architecture.positional,
+                 .layer_norm = architecture.blocks.front().feed_forward_norm.kind == layers::NormWeights::Kind::layer,
+                 .precision = options.precision,
+                 .instruction_set = kernels::cpu().name,
+                 .threads = model.budget.threads(),
+                 .labels = checkpoint.labels,
+                 .prompts = checkpoint.embedding.prompts,
+                 .default_prefix = checkpoint.embedding.default_prefix,
+                 .similarity = checkpoint.embedding.similarity,
+                 .settings = checkpoint.settings};
+  for (Setting& setting : info.settings) {
+    if (setting.name == "max_tokens" && info.max_tokens != checkpoint.max_tokens) {
+      setting = {setting.name, std::to_string(info.max_tokens),
+                 options.max_tokens > 0 ? "option" : "positional option"};
+    } else if (setting.name == "pooling" && options.pooling) {
+      setting = {setting.name, std::string(to_string(*options.pooling)), "option"};
+    } else if (setting.name == "positional" && options.positional != "native") {
+      setting = {setting.name, info.positional, "option"};
+    }
+  }
+  return info;
+}
+
+}  // namespace
+
+int thread_count(const Options& options) {
+  constexpr int kMostThreads = 1024;
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    throw std::invalid_argument(
+        fmt::format("threads is {}, but should be from 1 to {}, or 0 for the default", options.threads, kMostThreads));
+  }
+  return options.threads > 0 ? options.threads : std::min(default_threads(), kMostThreads);
+}
+
+io::HubOptions hub_options(const Options& options) { return {options.offline, options.on_download}; }
+
+Loaded::Loaded(const std::string& name, const Options& options)
+    : budget(thread_count(options)),
+      checkpoint(models::read_checkpoint(name, hub_options(options))),
+      positions(make_positions(options.positional, checkpoint.architecture, arrays)),
+      info(describe(*this, name, options)),
+      network(checkpoint, positions, options.precision, budget.threads()) {
+  std::vector<std::string_view> kept;
+  for (const LinearReport& report : network.reports()) {
+    if (report.precision != Precision::int8) kept.emplace_back(report.name);
+  }
+  if (!kept.empty() && options.log)
+    options.log(fmt::format("kept in f32, as int8 is too coarse there: {}", fmt::join(kept, ", ")));
+}
+
+const tokenizer::Tokenizer& Loaded::tokenizer() const {
+  if (!checkpoint.tokenizer)
+    throw std::runtime_error(info.name + " has no tokenizer.json or vocab.txt, so it takes only token ids");
+  return *checkpoint.tokenizer;
+}
+
+const layers::Head& Loaded::language_head() const {
+  if (!info.geometry.causal || network.token_head().empty() || network.token_head().outputs() != info.vocabulary) {
+    throw std::invalid_argument(info.name + " is not a causal language model, so it cannot predict the next token");
+  }
+  return network.token_head();
+}
+
+void Loaded::check_finite(std::span<const float> results) const {
+  if (std::ranges::count_if(results, [](float value) { return !std::isfinite(value); }) > 0) fail_as_not_finite();
+}
+
+void Loaded::fail_as_not_finite() const {
+  throw std::runtime_error(
+      fmt::format("the weights of {}, with the positions \"{}\", give NaN or infinity", info.name, info.positional));
+}
+
+}  // namespace engine
+
+Model::Model(const std::string& name, const Options& options) : state_(std::make_shared<const State>(name, options)) {}
+
+const ModelInfo& Model::info() const { return state_->info; }
+
+std::vector<LinearReport> Model::linears() const { return state_->network.reports(); }
+
+Tables Model::tables(int length, int layer) const { return state_->positions.describe(length, layer); }
+
+std::string Model::fingerprint() const {
+  const State& model = *state_;
+  std::call_once(model.fingerprinted, [&] {
+    io::Digest digest;
+    if (const auto& repository = model.checkpoint.repository) {
+      for (const std::string& file : repository->found()) digest.add(file).add_file(*repository->find(file));
+    } else {
+      digest.add(model.info.name);  // a random model is what its name says
+    }
+    digest.add(model.info.positional).add(model.arrays.hex()).add(std::to_string(model.info.max_tokens));
+    for (const Pooling pooling : model.checkpoint.embedding.poolings) digest.add(to_string(pooling));
+    model.fingerprint = digest.hex();
+  });
+  return model.fingerprint;
+}
+
+void fetch(const std::string& name, const std::filesystem::path& folder, const Options& options) {
+  const models::Checkpoint checkpoint = models::read_checkpoint(name, engine::hub_options(options));
+  if (!checkpoint.repository) throw std::invalid_argument("a random model has no files to fetch");
+  checkpoint.repository->copy_found(folder);
+}
+
+Tables tables(const std::string& spec, const Geometry& geometry, int length, int layer) {
+  const auto arrays = [](const std::string& name) { return engine::find_array(name, nullptr); };
+  return positional::Positions(spec, "", geometry, arrays).describe(length, layer);
+}
+
+std::string_view version() { return SEXTANT_VERSION; }
+
+}  // namespace sextant

@@ -1,0 +1,39 @@
+// The names of the public enums, each list in its enum's order.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "sextant/sextant.h"
+
+namespace sextant {
+namespace {
+
+constexpr std::array kPrecisionNames{"int8", "bf16", "f32"};
+constexpr std::array kPoolingNames{"mean", "cls", "max", "last", "mean_sqrt_length", "weighted_mean"};
+constexpr std::array kLongNames{"truncate", "error", "chunk"};
+constexpr std::array kFinishNames{"end_token", "stop_string", "max_new_tokens", "context_full"};
+
+template <class Enum>
+Enum parse_name(std::string_view what, std::string_view name, std::span<const char* const> names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    throw std::invalid_argument(fmt::format("{} \"{}\" is none of {}", what, name, fmt::join(names, ", ")));
+  return static_cast<Enum>(found - names.begin());
+}
+
+}  // namespace
+
+std::string_view to_string(Precision precision) { return kPrecisionNames.at(static_cast<size_t>(precision)); }
+std::string_view to_string(Pooling pooling) { return kPoolingNames.at(static_cast<size_t>(pooling)); }
+std::string_view to_string(Long policy) { return kLongNames.at(static_cast<size_t>(policy)); }
+std::string_view to_string(Finish finish) { return kFinishNames.at(static_cast<size_t>(finish)); }
+
+Precision parse_precision(std::string_view name) {
+  return parse_name<Precision>("the precision", name, kPrecisionNames);
+}
+Pooling parse_pooling(std::string_view name) { return parse_name<Pooling>("the pooling", name, kPoolingNames); }
+Long parse_long(std::string_view name) { return parse_name<Long>("the policy for long inputs", name, kLongNames); }
+
+}  // namespace sextant

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "layers/head.h"
+#include "layers/transformer.h"
+#include "models/checkpoint.h"
+#include "positional/positions.h"
+
+namespace sextant::engine {
+
+/// A linear whose int8 results on the probe are further than this from f32's stays in f32.
+constexpr double kMostInt8Error = 0.05;
+
+/// A checkpoint's layers with their weights packed.
+class Network {
+ public:
+  Network(const models::Checkpoint& checkpoint, const positional::Positions& positions, Precision precision,
+          int threads);
+
+  const layers::Transformer& transformer() const { return transformer_; }
+  /// An encoder's is packed at its first use: most callers of a masked language model want only its hidden states.
+  const layers::Head& token_head() const;
+  const layers::Head& sequence_head() const { return sequence_head_; }
+  const layers::Head& embedding_head() const { return embedding_head_; }
+
+  /// The scratch that the blocks and the small heads need, and the token head too if asked for.
+  layers::Widths widths(bool with_token_head) const { return with_token_head ? all_widths_ : widths_; }
+  const std::vector<LinearReport>& reports() const { return reports_; }
+
+ private:
+  void pack(const std::vector<layers::Linear*>& linears, layers::Format format, int threads) const;
+  void check_int8(const std::vector<layers::Linear*>& linears, const std::vector<int>& probe,
+                  const positional::Positions& positions, int threads);
+
+  mutable kernels::Arena arena_;
+  layers::Transformer transformer_;
+  mutable layers::Head token_head_;
+  mutable std::once_flag token_head_packed_;
+  layers::Head sequence_head_, embedding_head_;
+  layers::Widths widths_, all_widths_;
+  std::vector<LinearReport> reports_;
+};
+
+}  // namespace sextant::engine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <random>
+#include <span>
+#include <vector>
+
+#include "sextant/sextant.h"
+
+namespace sextant::engine {
+
+/// Chooses one sequence's next tokens. It allocates only when it is made.
+class Sampler {
+ public:
+  /// Throws std::invalid_argument for an option that is out of range.
+  static void check(const GenerateOptions& options);
+
+  Sampler(const GenerateOptions& options, int vocabulary, std::span<const int> prompt);
+
+  /// Applies the repetition penalty, the temperature, top-k and top-p, in that order. Returns -1 if a logit is not
+  /// finite.
+  int choose(std::span<float> logits);
+
+ private:
+  struct Candidate {
+    float weight;
+    int id;
+  };
+  void remember(int id);
+  int draw(std::span<const float> logits, float largest);
+
+  const GenerateOptions& options_;
+  std::mt19937_64 random_;
+  std::vector<bool> was_seen_;
+  std::vector<int> seen_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace sextant::engine

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "engine/network.h"
+#include "engine/threads.h"
+#include "io/digest.h"
+#include "sextant/sextant.h"
+
+namespace sextant {
+namespace engine {
+
+/// Everything that a loaded model is.
+struct Loaded {
+  Loaded(const std::string& name, const Options& options);
+
+  /// Throws std::runtime_error if the checkpoint has none.
+  const tokenizer::Tokenizer& tokenizer() const;
+  /// Throws std::invalid_argument unless the model predicts the next token.
+  const layers::Head& language_head() const;
+  /// Throws std::runtime_error if a value is not finite.
+  void check_finite(std::span<const float> results) const;
+  [[noreturn]] void fail_as_not_finite() const;
+
+  mutable ThreadBudget budget;
+  models::Checkpoint checkpoint;
+  io::Digest arrays;  // of those that the schemes read
+  positional::Positions positions;
+  ModelInfo info;
+  Network network;
+};
+
+int thread_count(const Options& options);
+io::HubOptions hub_options(const Options& options);
+
+}  // namespace engine
+
+struct Model::State : engine::Loaded {
+  using Loaded::Loaded;
+
+  mutable std::once_flag fingerprinted;
+  mutable std::string fingerprint;
+};
+
+struct Tokenizer::State {
+  std::shared_ptr<const tokenizer::Tokenizer> tokenizer;
+  int threads = 1;
+};
+
+}  // namespace sextant

@@ -1,0 +1,127 @@
+#include "engine/threads.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <exception>
+#include <fstream>
+#include <thread>
+
+namespace sextant::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The CPUs' worth of time that one control group allows, in version 2 or version 1 of its files.
+double cpu_quota(const fs::path& group) {
+  double quota = 0, period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? quota / period : INFINITY;
+}
+
+// Keeps the exception of the lowest index, so that the error does not depend on the threads' timing.
+class FirstError {
+ public:
+  void record(size_t index) {
+    const std::scoped_lock lock(mutex_);
+    if (index < index_) index_ = index, error_ = std::current_exception();
+  }
+  bool comes_before(size_t index) const { return index_ < index; }
+  void rethrow() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<size_t> index_ = SIZE_MAX;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+int default_threads(const fs::path& cgroup_root, const fs::path& own_cgroups) {
+  cpu_set_t allowed;
+  double cpus =
+      sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency();
+  std::ifstream groups(own_cgroups);
+  for (std::string line; std::getline(groups, line);) {  // "0::/a/b", or "4:cpu,cpuacct:/a/b"
+    const size_t first = line.find(':'), second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    fs::path group = cgroup_root / line.substr(first + 1, second - first - 1);
+    cpus = std::min(cpus, cpu_quota(group));
+    for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path())
+      cpus = std::min(cpus, cpu_quota(group /= name));
+  }
+  return std::max(1, static_cast<int>(std::lround(cpus)));
+}
+
+void parallel(int threads, const std::function<void(const layers::Team&)>& work) {
+  // A forked child has none of OpenMP's threads, and would wait for them in its first parallel region.
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  layers::Barrier barrier;
+  FirstError error;
+#pragma omp parallel num_threads(threads)
+  try {
+    work({omp_get_thread_num(), omp_get_num_threads(), &barrier});
+  } catch (...) {
+    error.record(0);
+  }
+  error.rethrow();
+}
+
+void parallel_for(int threads, size_t count, size_t grain, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  FirstError error;
+  parallel(static_cast<int>(std::clamp<size_t>(kernels::divide_up(count, grain), 1, threads)),
+           [&](const layers::Team&) {
+             for (size_t first = 0; (first = next.fetch_add(grain)) < count;) {
+               for (size_t index = first; index < std::min(count, first + grain) && !error.comes_before(index); ++index)
+                 try {
+                   work(index);
+                 } catch (...) {
+                   error.record(index);
+                 }
+             }
+           });
+  error.rethrow();
+}
+
+ThreadBudget::ThreadBudget(int threads) : all_(threads) {
+  for (Workspace& workspace : all_) free_.push_back(&workspace);
+}
+
+ThreadBudget::Lease::Lease(ThreadBudget& budget, size_t wanted) : budget_(budget) {
+  // A caller that is already running may overtake a few times, which saves putting it to sleep and waking another.
+  constexpr int kMostOvertakes = 8;
+  held_.reserve(budget.all_.size());
+  std::unique_lock lock(budget.mutex_);
+  const auto others_wait = [&] { return budget.serving_ != budget.next_ticket_; };
+  if (budget.free_.empty() || (others_wait() && ++budget.overtakes_ > kMostOvertakes)) {
+    const uint64_t ticket = budget.next_ticket_++;
+    budget.changed_.wait(lock, [&] { return budget.serving_ == ticket && !budget.free_.empty(); });
+    ++budget.serving_;
+    budget.overtakes_ = 0;
+    budget.changed_.notify_all();
+  }
+  do {
+    held_.push_back(budget.free_.back());
+    budget.free_.pop_back();
+  } while (held_.size() < wanted && !budget.free_.empty() && !others_wait());
+}
+
+ThreadBudget::Lease::~Lease() {
+  for (Workspace* workspace : held_) workspace->arena.reset();
+  const std::scoped_lock lock(budget_.mutex_);
+  budget_.free_.insert(budget_.free_.end(), held_.rbegin(), held_.rend());
+  budget_.changed_.notify_all();
+}
+
+}  // namespace sextant::engine
