@@ -3,6 +3,7 @@ project(sextant VERSION 0.1.0 LANGUAGES CXX)
 
 option(SEXTANT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
 option(SEXTANT_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SEXTANT_FUZZ "Build the libFuzzer programs, as fuzz/run does" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -54,4 +55,5 @@ if(SEXTANT_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+  add_subdirectory(fuzz)
 endif()

@@ -18,6 +18,7 @@ function(sextant_tests folder)
 endfunction()
 
 sextant_tests(io sextant_io)
+target_compile_definitions(io_tests PRIVATE $<$<BOOL:${SEXTANT_HUB}>:SEXTANT_HUB>)
 
 sextant_tests(positional sextant_positional)
 

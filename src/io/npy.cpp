@@ -59,7 +59,7 @@ Json take_npy_header(std::string_view& bytes, const std::string& source) {
   return Json::parse(json, source + " (header)");
 }
 
-const StoredType& npy_type(const Json& description) {
+StoredType npy_type(const Json& description) {
   for (const StoredType& type : kNpyTypes) {
     if (description.is_string() && description.string() == type.name) return type;
   }
@@ -84,7 +84,7 @@ Array read_npy(const std::filesystem::path& file) {
   const MappedFile mapped(file);
   std::string_view bytes = mapped.bytes();
   const Json header = take_npy_header(bytes, file.string());
-  const StoredType& type = npy_type(header["descr"]);
+  const StoredType type = npy_type(header["descr"]);
 
   const Json shape = header["shape"];
   Array array;

@@ -30,6 +30,8 @@ bool is_model_id(std::string_view id) {
   return is_part(id.substr(0, slash)) && (slash == id.npos || is_part(id.substr(slash + 1)));
 }
 
+}  // namespace
+
 /// One commit of a hub model. The cache answers whatever it can, and the hub is asked only for the rest.
 class HubModel {
  public:
@@ -76,7 +78,7 @@ class HubModel {
         client(fmt::format("{} is not whole: {} was never fetched into the cache", id_, file)).look_up(commit_, file);
     if (!remote) {
       if (cache_.has(commit_, file) == true) {
-        throw std::runtime_error(fmt::format("{} should have {}, but {} does not", id_, file, settings_.endpoint));
+        throw std::runtime_error(fmt::format("{} should have {}, but the hub does not serve it", id_, file));
       }
       cache_.note_has(commit_, file, false);
     }
@@ -100,8 +102,6 @@ class HubModel {
   HubCache cache_;
   std::unique_ptr<HubClient> client_;
 };
-
-}  // namespace
 
 struct Repository::State {
   std::string name;

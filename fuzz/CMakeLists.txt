@@ -1,0 +1,20 @@
+# fuzz_target(NAME library...) makes targets/NAME.cpp part of fuzz_tests and, with SEXTANT_FUZZ, the program fuzz_NAME.
+function(fuzz_target name)
+  target_sources(fuzz_tests PRIVATE targets/${name}.cpp)
+  target_link_libraries(fuzz_tests PRIVATE ${ARGN})
+  if(SEXTANT_FUZZ)
+    add_executable(fuzz_${name} entry.cpp targets/${name}.cpp)
+    target_compile_definitions(fuzz_${name} PRIVATE SEXTANT_FUZZ_TARGET=${name})
+    target_link_libraries(fuzz_${name} PRIVATE test_support ${ARGN} -fsanitize=fuzzer)
+  endif()
+endfunction()
+
+include_directories(.)
+add_executable(fuzz_tests replay_test.cpp)
+target_compile_options(fuzz_tests PRIVATE -Og)
+target_compile_definitions(fuzz_tests PRIVATE SEXTANT_FUZZ_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
+target_link_libraries(fuzz_tests PRIVATE test_support)
+gtest_discover_tests(fuzz_tests TEST_PREFIX fuzz. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+
+fuzz_target(safetensors sextant_io)
+fuzz_target(npy sextant_io)

@@ -1,0 +1,269 @@
+#ifdef SEXTANT_HUB
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+
+#include "io/file.h"
+#include "io/repository.h"
+#include "mock_hub.h"
+
+namespace sextant::test {
+namespace {
+
+namespace fs = std::filesystem;
+using io::Repository;
+
+class Download : public Hub {
+ protected:
+  static std::string weights(io::HubOptions options = {}) {
+    return read_file(Repository(kModel, std::move(options)).find("model.safetensors").value());
+  }
+  static testing::AssertionResult refused(const std::vector<std::string>& parts) {
+    return fails_with([] { weights(); }, parts);
+  }
+  /// Alters the replies to GET, and tells `change` how many came before.
+  void tamper_with_bodies(const std::function<void(int, Reply&)>& change) {
+    tamper([change, count = 0](const Request& request, Reply& reply) mutable {
+      if (request.method == "GET") change(count++, reply);
+    });
+  }
+  std::vector<std::string> ranges() const {
+    std::vector<std::string> asked;
+    for (const Request& request : server_.requests("GET")) asked.push_back(request.range);
+    return asked;
+  }
+  bool nothing_is_taken_for_whole() const {
+    return !fs::exists(cached("blobs/" + kWeights.hash)) && fails_with([] { weights({.offline = true}); }, {"offline"});
+  }
+};
+
+TEST_F(Download, FillsTheCacheAsHuggingfaceHubLaysItOut) {
+  std::vector<uint64_t> progress;
+  EXPECT_EQ(weights({.on_download = [&](auto, uint64_t done, uint64_t total) { progress = {done, total}; }}),
+            kWeights.contents);
+  EXPECT_EQ(progress, (std::vector<uint64_t>{26, 26}));
+  const Repository model(kModel);
+  EXPECT_EQ(model.revision(), kCommit);
+  EXPECT_EQ(read_file(cached("refs/main")), kCommit);
+  EXPECT_EQ(fs::read_symlink(cached("snapshots") / kCommit / "model.safetensors"), "../../blobs/" + kWeights.hash);
+  EXPECT_EQ(fs::read_symlink(model.find("1_Pooling/a b.json").value()), "../../../blobs/" + kPooling.hash);
+  EXPECT_FALSE(model.find("modules.json"));
+  EXPECT_EQ(read_file(cached(".no_exist") / kCommit / "modules.json"), "");
+}
+
+TEST_F(Download, ASecondStartMakesNoRequest) {
+  const auto start = [] {
+    const Repository model(kModel);
+    EXPECT_EQ(model.json("config.json")["width"].integer(), 4);
+    EXPECT_FALSE(model.json("modules.json"));
+    EXPECT_FALSE(model.has("vocab.txt"));
+    EXPECT_TRUE(model.has("model.safetensors"));
+  };
+  start();
+  EXPECT_EQ(server_.requests("GET").size(), 1);  // has() fetched nothing
+  const size_t requests = server_.requests().size();
+  start();
+  EXPECT_EQ(server_.requests().size(), requests);
+}
+
+TEST_F(Download, FilesComeFromOneCommitOfTheRevision) {
+  EXPECT_TRUE(Repository("acme/tiny@refs/pr/1").find("model.safetensors"));
+  EXPECT_EQ(read_file(cached("refs/refs/pr/1")), kCommit);
+  EXPECT_NE(server_.requests("GET").at(0).path.find(kCommit), std::string::npos);
+  EXPECT_TRUE(fails_with([] { Repository("acme/tiny@v9"); }, {"v9", "no such revision"}));
+}
+
+TEST_F(Download, TheTokenNeverFollowsARedirectToAnotherPort) {
+  environment_.set("HF_TOKEN", "secret");
+  const MockServer store([](const Request&) { return Reply{200, {{"ETag", "\"not-a-hash\""}}, kWeights.contents}; });
+  tamper([&](const Request& request, Reply& reply) {
+    if (!request.path.ends_with("safetensors")) return;
+    reply = {302,
+             {{"Location", store.url() + "/blob"}, {"X-Repo-Commit", kCommit}, {"X-Linked-Etag", kWeights.hash}},
+             "moved"};
+  });
+  EXPECT_EQ(weights(), kWeights.contents);
+  ASSERT_EQ(store.requests().size(), 2);  // a HEAD for the size, and the GET
+  for (const Request& request : store.requests()) EXPECT_EQ(request.authorization, "");
+  for (const Request& request : server_.requests()) EXPECT_EQ(request.authorization, "Bearer secret");
+}
+
+TEST_F(Download, ALargeFileIsDescribedByItsRedirect) {
+  const MockServer store([](const Request&) { return Reply{200, {}, kWeights.contents}; });
+  tamper([&](const Request&, Reply& reply) {
+    reply = {302,
+             {{"Location", store.url()},
+              {"X-Repo-Commit", kCommit},
+              {"X-Linked-Etag", '"' + kWeights.hash + '"'},
+              {"X-Linked-Size", "26"}}};
+  });
+  EXPECT_EQ(weights(), kWeights.contents);
+  EXPECT_TRUE(store.requests("HEAD").empty());
+}
+
+TEST_F(Download, ARenamedModelIsFollowedWithTheTokenFromItsFile) {
+  home_.write("token", "stored\n");
+  tamper([](const Request& request, Reply& reply) {
+    if (request.path.starts_with("/old/")) reply = {307, {{"Location", "/acme/tiny" + request.path.substr(4)}}};
+  });
+  EXPECT_EQ(Repository("old").json("config.json")["width"].integer(), 4);
+  for (const Request& request : server_.requests()) EXPECT_EQ(request.authorization, "Bearer stored");
+  environment_.set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "yes");
+  weights();
+  EXPECT_EQ(server_.requests().back().authorization, "");
+}
+
+TEST_F(Download, RedirectsEndAndStayOnTheWeb) {
+  tamper([](const Request& request, Reply& reply) { reply = {302, {{"Location", request.path}}}; });
+  EXPECT_TRUE(refused({"too many redirects"}));
+  const std::string local = "file://" + home_.write("local", kWeights.contents).string();
+  tamper_with_bodies([&](int, Reply& reply) { reply = {302, {{"Location", local}}}; });
+  EXPECT_TRUE(refused({"Unsupported protocol"}));
+}
+
+TEST_F(Download, ACutConnectionResumesForAsLongAsItGains) {
+  tamper_with_bodies([](int, Reply& reply) { reply.cut_after = 4; });
+  EXPECT_EQ(weights(), kWeights.contents);
+  EXPECT_EQ(ranges(),
+            (std::vector<std::string>{"", "bytes=4-", "bytes=8-", "bytes=12-", "bytes=16-", "bytes=20-", "bytes=24-"}));
+}
+
+TEST_F(Download, AServerThatIgnoresRangesStartsAgain) {
+  tamper_with_bodies([](int earlier, Reply& reply) { reply = {200, {}, kWeights.contents, earlier == 0 ? 9U : 26U}; });
+  EXPECT_EQ(weights(), kWeights.contents);
+  EXPECT_EQ(ranges().size(), 2);
+}
+
+TEST_F(Download, TheNextRunGoesOnFromWhereOneStopped) {
+  tamper_with_bodies([](int earlier, Reply& reply) { reply.cut_after = earlier == 0 ? 10 : 26; });
+  const auto interrupt = [](auto...) { throw std::runtime_error("interrupted"); };
+  EXPECT_TRUE(fails_with([&] { weights({.on_download = interrupt}); }, {"interrupted"}));
+  EXPECT_TRUE(nothing_is_taken_for_whole());
+  EXPECT_EQ(weights(), kWeights.contents);
+  EXPECT_EQ(ranges(), (std::vector<std::string>{"", "bytes=10-"}));
+}
+
+TEST_F(Download, ADamagedPartialFileIsReplaced) {
+  for (const size_t size : {5, 26, 40}) {
+    fs::remove_all(cached(""));
+    home_.write("hub/models--acme--tiny/blobs/" + kWeights.hash + ".incomplete", std::string(size, '?'));
+    EXPECT_EQ(weights(), kWeights.contents);
+  }
+}
+
+TEST_F(Download, WrongContentsAreDiscarded) {
+  tamper_with_bodies([](int, Reply& reply) { reply.body[3] ^= 1; });
+  EXPECT_TRUE(refused({"model.safetensors", "hash", kWeights.hash}));
+  EXPECT_TRUE(fails_with([] { Repository(kModel).find("config.json"); }, {"hash", kConfig.hash}));
+  EXPECT_TRUE(fs::is_empty(cached("blobs")));
+  tamper_with_bodies([](int, Reply& reply) { reply.body += "more"; });
+  EXPECT_TRUE(refused({"more than its 26 bytes"}));
+  EXPECT_TRUE(nothing_is_taken_for_whole());
+}
+
+TEST_F(Download, HeadersThatBecomePathsMustBeHashes) {
+  tamper([](const Request&, Reply& reply) { reply.headers["X-Repo-Commit"] = "../elsewhere"; });
+  EXPECT_TRUE(refused({"names no commit"}));
+  tamper([](const Request&, Reply& reply) { reply.headers["ETag"] = "../elsewhere"; });
+  EXPECT_TRUE(refused({"could not be checked"}));
+  EXPECT_TRUE(server_.requests("GET").empty());
+}
+
+TEST_F(Download, RefusalsAreExplainedAndNotRetried) {
+  const std::pair<Reply, const char*> cases[] = {
+      {{401}, "set HF_TOKEN (HTTP 401)"},
+      {{403, {{"X-Error-Code", "GatedRepo"}}}, "gated"},
+      {{404, {{"X-Error-Code", "RepoNotFound"}}}, "no such folder or public"},
+      {{429, {{"Retry-After", "3600"}}}, "try again later"}};
+  for (const auto& refusal : cases) {
+    const size_t before = server_.requests().size();
+    tamper([&](const Request&, Reply& reply) { reply = refusal.first; });
+    EXPECT_TRUE(refused({kModel, refusal.second}));
+    EXPECT_EQ(server_.requests().size(), before + 1);
+  }
+  EXPECT_FALSE(fs::exists(cached("")));
+}
+
+TEST_F(Download, ABusyServerIsRetriedAFewTimes) {
+  for (const int status : {429, 503}) {
+    fs::remove_all(cached(""));
+    const Reply busy = {status, {{"Retry-After", "0"}}, "busy"};
+    const size_t before = server_.requests().size();
+    tamper([&](const Request&, Reply& reply) { reply = busy; });
+    EXPECT_TRUE(refused({"HTTP " + std::to_string(status)}));
+    EXPECT_EQ(server_.requests().size(), before + 5);
+    tamper([&, count = 0](const Request&, Reply& reply) mutable {
+      if (++count % 3 != 0) reply = busy;
+    });
+    EXPECT_EQ(weights(), kWeights.contents);
+  }
+}
+
+TEST_F(Download, AStallIsAbandonedAndRetried) {
+  environment_.set("HF_HUB_ETAG_TIMEOUT", "0.5");
+  environment_.set("HF_HUB_DOWNLOAD_TIMEOUT", "0.5");
+  tamper([first = true](const Request& request, Reply& reply) mutable {
+    if (std::exchange(first, false)) reply.mute = reply.stall = true;
+    if (request.method == "GET" && request.range.empty()) reply.cut_after = 7, reply.stall = true;
+  });
+  EXPECT_EQ(weights(), kWeights.contents);
+  EXPECT_EQ(ranges().back(), "bytes=7-");
+}
+
+TEST_F(Download, ABare404MeansAbsentOnlyFromAServerThatHasTheModel) {
+  tamper([](const Request&, Reply& reply) {
+    if (reply.status != 200) reply = {404};
+  });
+  EXPECT_FALSE(Repository(kModel).find("modules.json"));
+  EXPECT_FALSE(Repository(kModel).find("vocab.txt"));
+  EXPECT_TRUE(fails_with([] { Repository("acme/typo"); }, {"acme/typo", "HTTP 404"}));
+  tamper([](const Request&, Reply& reply) { reply = {404}; });
+  EXPECT_TRUE(refused({"HTTP 404"}));
+  tamper({});
+  EXPECT_EQ(weights(), kWeights.contents);
+}
+
+TEST_F(Download, AFailedLookUpIsNotAbsence) {
+  const Repository model(kModel);
+  tamper([](const Request&, Reply& reply) { reply = {403}; });
+  EXPECT_TRUE(fails_with([&] { model.json("modules.json"); }, {"modules.json", "HTTP 403"}));
+  EXPECT_FALSE(fs::exists(cached(".no_exist")));
+}
+
+TEST_F(Download, TwoProcessesFetchAFileOnce) {
+  // The one download is held back until both processes have asked about the file.
+  const fs::path lock_path = home_.write("hub/.locks/models--acme--tiny/" + kWeights.hash + ".lock", "");
+  const io::Descriptor lock(lock_path, O_RDONLY);
+  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
+  const auto start = [] {
+    const pid_t child = fork();
+    if (child != 0) return child;
+    bool whole = false;
+    fails_with([&] { whole = weights() == kWeights.contents; }, {});
+    _exit(whole ? 0 : 1);
+  };
+  std::atomic<int> asked = 0;
+  tamper([&](const Request& request, Reply&) { asked += request.path.ends_with("safetensors"); });
+  const pid_t children[] = {start(), start()};
+  for (int waits = 0; asked < 2 && waits < 6000; ++waits) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  EXPECT_TRUE(server_.requests("GET").empty());
+  fs::remove(lock_path);  // as huggingface_hub may, when it lets go
+  flock(lock.get(), LOCK_UN);
+  for (const pid_t child : children) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_EQ(server_.requests("GET").size(), 1);
+}
+
+}  // namespace
+}  // namespace sextant::test
+
+#endif
