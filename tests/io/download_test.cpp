@@ -243,9 +243,11 @@ TEST_F(Download, TwoProcessesFetchAFileOnce) {
   const auto start = [] {
     const pid_t child = fork();
     if (child != 0) return child;
-    bool whole = false;
-    fails_with([&] { whole = weights() == kWeights.contents; }, {});
-    _exit(whole ? 0 : 1);
+    try {
+      _exit(weights() == kWeights.contents ? 0 : 1);
+    } catch (...) {
+      _exit(2);
+    }
   };
   std::atomic<int> asked = 0;
   tamper([&](const Request& request, Reply&) { asked += request.path.ends_with("safetensors"); });
