@@ -32,7 +32,7 @@ sextant_tests(tokenizer sextant_tokenizer)
 
 sextant_tests(models sextant_engine)
 
-sextant_tests(engine sextant_engine)
+sextant_tests(engine sextant_engine OpenMP::OpenMP_CXX)
 
 sextant_tests(cli sextant sextant_io)
 add_dependencies(cli_tests sextant_cli)

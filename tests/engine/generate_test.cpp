@@ -1,0 +1,128 @@
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+
+#include "engine/sampler.h"
+#include "engine/text_stream.h"
+#include "tiny_model.h"
+
+namespace {
+std::atomic<size_t> allocations = 0;
+}
+
+#ifndef __SANITIZE_ADDRESS__  // which has its own
+// NOLINTBEGIN(misc-new-delete-overloads)
+[[gnu::noinline]] void* operator new(size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+// NOLINTEND(misc-new-delete-overloads)
+#endif
+
+namespace sextant::test {
+namespace {
+
+TEST(Generate, TheDecodingLoopAllocatesNothing) {
+  const Model model("random:causal=1", {.threads = 2});
+  if (allocations == 0) GTEST_SKIP() << "allocations are not counted under AddressSanitizer";
+  if (model.info().instruction_set == "avx2-vnni") GTEST_SKIP() << "oneDNN allocates in each call";
+  std::vector<size_t> counts;
+  counts.reserve(100);
+  model.generate({"a cat", "a mouse ran"}, {.max_new_tokens = 60, .temperature = 0.8, .top_k = 40, .top_p = 0.9, .repetition_penalty = 1.1, .stop = {"zzz"},
+                  .on_text = [](size_t, std::string_view) { return true; }, .progress = [&](size_t, size_t) { return counts.push_back(allocations), true; }});
+  ASSERT_EQ(counts.size(), 61);
+  EXPECT_EQ(counts[59], counts[0]);
+}
+
+TEST(Generate, AFullContextEndsWithThatReason) {
+  const Model model = TinyModel(true).load({.max_tokens = 10});
+  const auto results = model.generate({some_ids(3), some_ids(6), some_ids(7), some_ids(10)}, {.max_new_tokens = 4});
+  const std::vector<std::pair<size_t, Finish>> expected{{4, Finish::max_new_tokens}, {4, Finish::max_new_tokens}, {3, Finish::context_full}, {0, Finish::context_full}};
+  for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(std::pair(results[i].tokens.size(), results[i].finish), expected[i]);
+  EXPECT_TRUE(fails_with([&] { model.generate({some_ids(11)}); }, {"11 tokens", "limit is 10"}));
+  EXPECT_TRUE(fails_with([&] { model.generate({some_ids(0)}); }, {"empty"}));
+  EXPECT_TRUE(fails_with([&] { model.generate({some_ids(1)}, {.top_p = 0}); }, {"top_p"}));
+}
+
+TEST(Generate, MorePromptsThanRunAtOnceEachGetTheirOwnText) {
+  Inputs prompts;
+  for (int i = 0; i < 70; ++i) prompts.emplace_back(some_ids(1 + i % 19, i));
+  const auto together = TinyModel(true).load({.threads = 2}).generate(prompts, {.max_new_tokens = 5});
+  const Model alone = TinyModel(true).load({.threads = 1});
+  for (size_t i = 0; i < prompts.size(); ++i) EXPECT_EQ(alone.generate({prompts[i]}, {.max_new_tokens = 5})[0].tokens, together[i].tokens);
+}
+
+TEST(RealGenerate, StreamsItsTextAndEndsAtAStopStringOrTheEndToken) {
+  std::optional<Model> model;
+  SKIP_UNLESS_FETCHED(model.emplace("HuggingFaceTB/SmolLM2-135M-Instruct"));
+  std::string streamed;
+  const auto counted = model->generate({"1, 2, 3, 4,"}, {.stop = {", 8"}, .on_text = [&](size_t, std::string_view text) { return streamed += text, true; }})[0];
+  EXPECT_EQ(counted.text, " 5, 6, 7");
+  EXPECT_EQ(streamed, counted.text);
+  EXPECT_EQ(counted.finish, Finish::stop_string);
+  const auto answer = model->generate({"<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"})[0];
+  EXPECT_NE(answer.text.find("Paris"), std::string::npos);
+  EXPECT_EQ(answer.finish, Finish::end_token);
+  EXPECT_THROW(model->generate({"Once"}, {.on_text = [](size_t, std::string_view) { return false; }}), Cancelled);
+}
+
+TEST(TextStream, HoldsBackPartsOfCharactersAndOfStopStrings) {
+  const std::vector<std::string> stops{"END"};
+  engine::TextStream stream(stops, 64);
+  EXPECT_EQ(stream.add("a\xE2\x82", false), "a");
+  EXPECT_EQ(stream.add("\xAC EN", false), "€ ");
+  EXPECT_EQ(stream.add("E", false), "EN");
+  EXPECT_EQ(stream.add("ND more", false), "");
+  EXPECT_TRUE(stream.stopped());
+  EXPECT_EQ(stream.text(), "a€ EN");
+  EXPECT_EQ(engine::TextStream(stops, 64).add("EN\xE2", true) == "EN\uFFFD", true);
+}
+
+TEST(Sampler, DrawsWithTheProbabilitiesThatTheOptionsGive) {
+  const std::vector<float> logits{std::log(0.1f), std::log(0.4f), std::log(0.2f), std::log(0.3f)};
+  const std::vector<std::pair<GenerateOptions, std::vector<float>>> cases{
+      {{}, {0, 1, 0, 0}},
+      {{.temperature = 1}, {0.1f, 0.4f, 0.2f, 0.3f}},
+      {{.temperature = 0.5}, {1 / 30.f, 16 / 30.f, 4 / 30.f, 9 / 30.f}},
+      {{.temperature = 1, .top_k = 2}, {0, 4 / 7.f, 0, 3 / 7.f}},
+      {{.temperature = 1, .top_p = 0.75}, {0, 4 / 9.f, 2 / 9.f, 3 / 9.f}},
+      {{.temperature = 1, .top_k = 2, .top_p = 0.55}, {0, 1, 0, 0}}};
+  for (const auto& [options, expected] : cases) {
+    engine::Sampler sampler(options, 4, {});
+    std::vector<float> shares(4), copy = logits;
+    for (int i = 0; i < 20000; ++i) shares[sampler.choose(copy)] += 1 / 20000.f;
+    EXPECT_TRUE(near(shares, expected, 0.012));
+  }
+}
+
+TEST(Sampler, PenalisesEachSeenTokenOnce) {
+  const GenerateOptions options{.repetition_penalty = 2};
+  std::vector<float> logits{3, -1, 2};
+  EXPECT_EQ(engine::Sampler(options, 3, std::vector{0, 1, 0}).choose(logits), 2);
+  EXPECT_EQ(logits, (std::vector<float>{1.5, -2, 2}));
+}
+
+TEST(Perplexity, IsTheMeanLossOfTheLogitsInEachWindow) {
+  const Model model("random:causal=1,vocabulary=50", {.precision = Precision::f32, .max_tokens = 4});
+  const std::string text = "a b c d e f g h i j";
+  const std::vector<int> ids = model.tokenize({text})[0];
+  std::vector<double> sums(3);
+  for (size_t at = 0; at + 1 < ids.size(); ++at) {
+    if (at % 4 == 3) continue;
+    const Array logits = model.forward({std::vector(&ids[at / 4 * 4], &ids[at + 1])}, {.logits = true}).values;
+    double total = 0;
+    for (const float logit : logits.row(at % 4)) total += std::exp(logit);
+    sums[at % 4] += std::log(total) - logits.row(at % 4)[ids[at + 1]];
+  }
+  const Perplexity result = model.perplexity(text);
+  EXPECT_EQ(result.tokens, 7);
+  EXPECT_NEAR(std::log(result.perplexity), (sums[0] + sums[1] + sums[2]) / 7, 1e-5);
+  ASSERT_EQ(result.loss_by_position.size(), 3);
+  for (size_t i = 0; i < 3; ++i) EXPECT_NEAR(result.loss_by_position[i], sums[i] / (i == 0 ? 3 : 2), 1e-5);
+}
+
+}  // namespace
+}  // namespace sextant::test

@@ -1,0 +1,72 @@
+#include <cmath>
+
+#include "tiny_model.h"
+
+namespace sextant::test {
+namespace {
+
+std::vector<std::string> kept_in_f32(const Model& model) {
+  std::vector<std::string> names;
+  for (const LinearReport& linear : model.linears()) {
+    if (linear.precision == Precision::f32) names.push_back(linear.name);
+  }
+  return names;
+}
+
+TEST(LoadTimeCheck, KeepsALayerWithPlantedOutliersInF32) {
+  TinyModel tiny;
+  EXPECT_EQ(kept_in_f32(tiny.load({})), std::vector<std::string>{});
+
+  // One hidden unit is always huge, and the next layer's bias cancels it, so that it only swamps the others' rounding.
+  tiny.tensors["blocks.1.up.bias"].values[3] = 500;
+  for (int output = 0; output < TinyModel::kWidth; ++output) {
+    tiny.tensors["blocks.1.down.bias"].values[output] -= 500 * tiny.tensors["blocks.1.down.weight"].row(output)[3];
+  }
+  std::string logged;
+  const Model model = tiny.load({.log = [&](std::string_view message) { logged = message; }});
+  EXPECT_EQ(kept_in_f32(model), std::vector<std::string>{"blocks.1.down"});
+  EXPECT_NE(logged.find("blocks.1.down"), std::string::npos);
+
+  const Inputs inputs{some_ids(40), some_ids(100, 1)};
+  const Array states = model.forward(inputs).values;
+  EXPECT_GT(cosine(states.values, tiny.load({.precision = Precision::f32}).forward(inputs).values.values), 0.9995);
+  EXPECT_TRUE(near(model.forward({inputs[0]}).values.values, std::span(states.values).first(40 * TinyModel::kWidth), 0));
+}
+
+TEST(RealLoadTimeCheck, MiniLmIsAllInt8AndGpt2KeepsItsHeadInF32) {
+  std::optional<Model> model;
+  SKIP_UNLESS_FETCHED(model.emplace("sentence-transformers/all-MiniLM-L6-v2"));
+  EXPECT_EQ(model->linears().size(), 24);
+  EXPECT_EQ(kept_in_f32(*model), std::vector<std::string>{});
+  SKIP_UNLESS_FETCHED(model.emplace("openai-community/gpt2"));
+  EXPECT_EQ(std::ranges::count(kept_in_f32(*model), "head"), 1);
+}
+
+TEST(Precision, F32MeansF32AndTheModelSaysWhatItUses) {
+  const TinyModel tiny;
+  const auto expected = tiny.reference(some_ids(20), {});
+  for (const Precision precision : {Precision::f32, Precision::bf16, Precision::int8}) {
+    const Model model = tiny.load({"none", precision});
+    EXPECT_EQ(model.info().precision, precision);
+    EXPECT_FALSE(model.info().instruction_set.empty());
+    EXPECT_EQ(bool{near(model.forward({some_ids(20)}).values.values, expected, 1e-5)}, precision == Precision::f32);
+  }
+}
+
+TEST(Precision, WeightsThatGiveNanOrInfinityAreAnErrorAtEveryPrecision) {
+  const std::pair<const char*, float> kDamage[] = {
+      {"embedding.weight", NAN},          {"embedding.weight", 1e30f},    {"blocks.0.key.weight", NAN},  {"blocks.0.up.bias", INFINITY},
+      {"blocks.1.down.weight", INFINITY}, {"blocks.1.value.weight", 1e38f}, {"blocks.0.feed_forward_norm.weight", NAN}, {"final_norm.weight", NAN}};
+  for (const auto& [name, value] : kDamage) {
+    TinyModel tiny(true);
+    tiny.tensors.at(name).values[0] = value;
+    for (const Precision precision : {Precision::f32, Precision::bf16, Precision::int8}) {
+      const Input ids = std::vector{3, 0, 4};
+      EXPECT_TRUE(fails_with([&] { tiny.load({.precision = precision}).embed({ids}); }, {"NaN or infinity"})) << name;
+      EXPECT_TRUE(fails_with([&] { tiny.load({.precision = precision}).generate({ids}); }, {"NaN or infinity"})) << name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sextant::test

@@ -1,0 +1,134 @@
+#include "engine/threads.h"
+
+#include <omp.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "tiny_model.h"
+
+namespace sextant::test {
+namespace {
+
+Inputs many_inputs(int count) {
+  Inputs inputs;
+  for (int i = 0; i < count; ++i) inputs.emplace_back(some_ids(i % 50 == 7 ? 390 : i % 41, i));
+  return inputs;
+}
+
+TEST(Threads, EveryWayOfSharingWorkGivesTheSameBits) {
+  const TinyModel tiny;
+  const Inputs inputs = many_inputs(120);
+  for (const Precision precision : {Precision::int8, Precision::bf16, Precision::f32}) {
+    for (const Pooling pooling : {Pooling::mean, Pooling::cls, Pooling::last}) {
+      const Array serial = tiny.load({.precision = precision, .threads = 1, .pooling = pooling}).embed(inputs).values;
+      for (const int threads : {2, 5}) {
+        const Model model = tiny.load({.precision = precision, .threads = threads, .pooling = pooling});
+        EXPECT_EQ(model.embed(inputs).values.values, serial.values);
+        for (const size_t count : {2, 7, 14}) {  // few rows split the columns; more split the rows
+          const Array few = model.embed({inputs.begin(), inputs.begin() + count}).values;
+          EXPECT_TRUE(near(few.values, std::span(serial.values).first(few.values.size()), 0));
+        }
+      }
+    }
+  }
+}
+
+TEST(Threads, EightCallersShareAModelThatAnEndedThreadLoaded) {
+  std::optional<Model> model;
+  std::jthread([&] { model = TinyModel().load({.threads = 3}); }).join();
+  const Inputs inputs = many_inputs(30);
+  const Array serial = model->embed(inputs).values;
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      for (size_t i = 0; i < inputs.size(); ++i) EXPECT_TRUE(near(model->embed({inputs[i]}).values.values, serial.row(i), 0));
+    });
+  }
+}
+
+TEST(Threads, TheBudgetCapsTheTotalAcrossCallers) {
+  engine::ThreadBudget budget(3);
+  std::atomic<int> working = 0;
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      for (int i = 0; i < 200; ++i) {
+        const engine::ThreadBudget::Lease lease(budget, 2);
+        EXPECT_LE(working += lease.threads(), 3);
+        if (i % 20 == 0) std::this_thread::yield();
+        working -= lease.threads();
+      }
+    });
+  }
+  callers.clear();
+  EXPECT_EQ(engine::ThreadBudget::Lease(budget, 8).threads(), 3);
+}
+
+TEST(Threads, AForkedChildCanRunTheModel) {
+  const Model model = TinyModel().load({.threads = 2});
+  const Array before = model.embed(many_inputs(20)).values;
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    _exit(model.embed(many_inputs(20)).values.values == before.values ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(model.embed(many_inputs(20)).values.values, before.values);
+}
+
+TEST(Threads, AHostsOpenMpKeepsItsSettingAndMayCallFromItsOwnRegion) {
+  omp_set_num_threads(5);
+  const Model model = TinyModel().load({.threads = 2});
+  const Array outside = model.embed(many_inputs(20)).values;
+  EXPECT_EQ(omp_get_max_threads(), 5);
+#pragma omp parallel num_threads(2)
+  EXPECT_EQ(model.embed(many_inputs(20)).values.values, outside.values);
+}
+
+TEST(Threads, TheDefaultFollowsTheQuotaAndTheAffinity) {
+  const auto with = [](const std::string& own, const std::map<std::string, std::string>& files) {
+    const TempFolder root;
+    for (const auto& [name, text] : files) root.write(name, text);
+    return engine::default_threads(root.path(), root.write("own", own));
+  };
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  EXPECT_EQ(with("0::/\n", {{"cpu.max", "max 100000\n"}}), CPU_COUNT(&allowed));
+  EXPECT_EQ(with("0::/\n", {{"cpu.max", "100000 100000\n"}}), 1);
+  EXPECT_EQ(with("0::/a/b\n", {{"a/cpu.max", "20000 100000\n"}, {"a/b/cpu.max", "max 100000\n"}}), 1);
+  EXPECT_EQ(with("3:cpu,cpuacct:/\n", {{"cpu,cpuacct/cpu.cfs_quota_us", "100000"}, {"cpu,cpuacct/cpu.cfs_period_us", "100000"}}), 1);
+  std::jthread([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof(one), &one);
+    EXPECT_EQ(TinyModel().load({}).info().threads, 1);
+    EXPECT_EQ(TinyModel().load({.threads = 2}).info().threads, 2);
+  }).join();
+}
+
+TEST(Progress, ComesOnTheCallingThreadAndCanCancel) {
+  const Model model = TinyModel().load({.threads = 2});
+  for (const size_t count : {3, 150}) {
+    const Inputs inputs = many_inputs(count);
+    size_t last = 0;
+    const Result whole = model.embed(inputs, {.progress = [&, caller = std::this_thread::get_id()](size_t done, size_t total) {
+      EXPECT_EQ(std::this_thread::get_id(), caller);
+      EXPECT_EQ(total, count);
+      EXPECT_GE(done, std::exchange(last, done));
+      return true;
+    }});
+    EXPECT_EQ(last, count);
+    EXPECT_THROW(model.embed(inputs, {.progress = [](size_t, size_t) { return false; }}), Cancelled);
+    EXPECT_THROW(model.embed(inputs, {.progress = [](size_t, size_t) -> bool { throw std::range_error(""); }}), std::range_error);
+    EXPECT_EQ(model.embed(inputs).values.values, whole.values.values);
+  }
+}
+
+}  // namespace
+}  // namespace sextant::test
