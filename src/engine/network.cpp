@@ -95,12 +95,12 @@ void Network::check_int8(const std::vector<Linear*>& linears, const std::vector<
   const int length = static_cast<int>(probe.size());
   const auto tables = positions.tables(length);
   layers::Pass pass;
+  transformer_.allocate(pass, length, 1, widths(transformer_.shape().causal), scratch);
   pass.segments = {{.count = length,
                     .length = length,
                     .ids = probe.data(),
                     .positions = tables.get(),
                     .cache = transformer_.new_cache(length, 1, scratch)}};
-  transformer_.allocate(pass, length, 1, widths(transformer_.shape().causal), scratch);
   pass.workers[0].observer = &keep_input;
   parallel(1, [&](const layers::Team& team) {
     transformer_.forward(pass, {}, team);

@@ -1,6 +1,8 @@
 // The suite that every registered scheme must pass. A new scheme joins it with its default options.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/sampler.h"
 #include "tiny_model.h"
 
@@ -10,7 +12,8 @@ namespace {
 // One term of a spec, which can also make its scheme with no help from the parser.
 class Term : public SchemeOptions {
  public:
-  Term(std::string name, std::map<std::string, std::string, std::less<>> values = {}) : name_(std::move(name)), values_(std::move(values)) {}
+  Term(std::string name, std::map<std::string, std::string, std::less<>> values = {})
+      : name_(std::move(name)), values_(std::move(values)) {}
 
   std::string spec() const {
     std::string spec = name_;
@@ -24,10 +27,16 @@ class Term : public SchemeOptions {
   }
 
   bool has(std::string_view key) const override { return values_.contains(key); }
-  std::string text(std::string_view key, std::string_view fallback) const override { return has(key) ? values_.find(key)->second : std::string(fallback); }
-  double number(std::string_view key, double fallback) const override { return has(key) ? std::stod(text(key, "")) : fallback; }
+  std::string text(std::string_view key, std::string_view fallback) const override {
+    return has(key) ? values_.find(key)->second : std::string(fallback);
+  }
+  double number(std::string_view key, double fallback) const override {
+    return has(key) ? std::stod(text(key, "")) : fallback;
+  }
   std::vector<double> numbers(std::string_view /*key*/) const override { return {}; }
-  std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const override { return text(key, *choices.begin()); }
+  std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const override {
+    return text(key, *choices.begin());
+  }
   Array array(const std::string& name) const override { return model_->tensors.at("positional." + name); }
   const Geometry& geometry() const override { return geometry_; }
 
@@ -83,7 +92,9 @@ TEST(EveryScheme, KernelsEqualTheSchemesOwnAnswersUnderEveryMask) {
 TEST(EveryScheme, LowerPrecisionsTrackF32) {
   const TinyModel tiny;
   for (const Terms& terms : every_scheme()) {
-    const auto states = [&](Precision precision) { return tiny.load({spec_of(terms), precision}).forward({some_ids(70)}).values.values; };
+    const auto states = [&](Precision precision) {
+      return tiny.load({spec_of(terms), precision}).forward({some_ids(70)}).values.values;
+    };
     const auto exact = states(Precision::f32);
     EXPECT_GT(cosine(states(Precision::int8), exact), 0.9995) << spec_of(terms);
     EXPECT_GT(cosine(states(Precision::bf16), exact), 0.9999) << spec_of(terms);
@@ -98,7 +109,8 @@ TEST(EveryScheme, AloneEqualsPackedToTheBitOnAnyNumberOfThreads) {
     for (const Precision precision : {Precision::int8, Precision::f32}) {
       const Array packed = tiny.load({spec_of(terms), precision, 3}).embed(inputs).values;
       const Model model = tiny.load({spec_of(terms), precision, 1});
-      for (size_t i = 0; i < inputs.size(); ++i) EXPECT_TRUE(near(model.embed({inputs[i]}).values.values, packed.row(i), 0)) << spec_of(terms) << " " << i;
+      for (size_t i = 0; i < inputs.size(); ++i)
+        EXPECT_TRUE(near(model.embed({inputs[i]}).values.values, packed.row(i), 0)) << spec_of(terms) << " " << i;
     }
   }
 }
@@ -121,7 +133,8 @@ TEST(EveryScheme, AWholePassChunksStepsAndBatchesAgree) {
         whole.insert(whole.end(), together[i].tokens.begin(), together[i].tokens.end());
         Array logits = model.forward({whole}, {.logits = true}).values;
         engine::Sampler sampler(options, TinyModel::kVocabulary, prompt);
-        for (size_t row = prompt.size() - 1; row + 1 < whole.size(); ++row) chosen.push_back(sampler.choose(logits.row(row)));
+        for (size_t row = prompt.size() - 1; row + 1 < whole.size(); ++row)
+          chosen.push_back(sampler.choose(logits.row(row)));
         EXPECT_EQ(chosen, together[i].tokens) << spec_of(terms);
       }
     }
@@ -129,11 +142,14 @@ TEST(EveryScheme, AWholePassChunksStepsAndBatchesAgree) {
 }
 
 TEST(EveryScheme, OnlyAbsoluteSchemesMoveUnderAShift) {
-  const auto states = [tiny = TinyModel()](const std::string& spec) { return tiny.load({spec, Precision::f32}).forward({some_ids(20)}).values.values; };
+  const auto states = [tiny = TinyModel()](const std::string& spec) {
+    return tiny.load({spec, Precision::f32}).forward({some_ids(20)}).values.values;
+  };
   for (const std::string spec : {"none", "rope", "rope:pairing=interleaved", "alibi", "t5"}) {
     EXPECT_TRUE(near(states(spec + "+shift:by=131071"), states(spec), 1e-5)) << spec;
   }
-  for (const std::string spec : {"sinusoidal", "learned", "binary"}) EXPECT_FALSE(near(states(spec + "+shift:by=100"), states(spec), 1e-2)) << spec;
+  for (const std::string spec : {"sinusoidal", "learned", "binary"})
+    EXPECT_FALSE(near(states(spec + "+shift:by=100"), states(spec), 1e-2)) << spec;
 }
 
 TEST(EveryScheme, ALongInputDoesNotChangeLaterShortOnes) {

@@ -31,8 +31,15 @@ TEST(Generate, TheDecodingLoopAllocatesNothing) {
   if (model.info().instruction_set == "avx2-vnni") GTEST_SKIP() << "oneDNN allocates in each call";
   std::vector<size_t> counts;
   counts.reserve(100);
-  model.generate({"a cat", "a mouse ran"}, {.max_new_tokens = 60, .temperature = 0.8, .top_k = 40, .top_p = 0.9, .repetition_penalty = 1.1, .stop = {"zzz"},
-                  .on_text = [](size_t, std::string_view) { return true; }, .progress = [&](size_t, size_t) { return counts.push_back(allocations), true; }});
+  model.generate({"a cat", "a mouse ran"},
+                 {.max_new_tokens = 60,
+                  .temperature = 0.8,
+                  .top_k = 40,
+                  .top_p = 0.9,
+                  .repetition_penalty = 1.1,
+                  .stop = {"zzz"},
+                  .on_text = [](size_t, std::string_view) { return true; },
+                  .progress = [&](size_t, size_t) { return counts.push_back(allocations), true; }});
   ASSERT_EQ(counts.size(), 61);
   EXPECT_EQ(counts[59], counts[0]);
 }
@@ -40,8 +47,10 @@ TEST(Generate, TheDecodingLoopAllocatesNothing) {
 TEST(Generate, AFullContextEndsWithThatReason) {
   const Model model = TinyModel(true).load({.max_tokens = 10});
   const auto results = model.generate({some_ids(3), some_ids(6), some_ids(7), some_ids(10)}, {.max_new_tokens = 4});
-  const std::vector<std::pair<size_t, Finish>> expected{{4, Finish::max_new_tokens}, {4, Finish::max_new_tokens}, {3, Finish::context_full}, {0, Finish::context_full}};
-  for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(std::pair(results[i].tokens.size(), results[i].finish), expected[i]);
+  const std::vector<std::pair<size_t, Finish>> expected{
+      {4, Finish::max_new_tokens}, {4, Finish::max_new_tokens}, {3, Finish::context_full}, {0, Finish::context_full}};
+  for (size_t i = 0; i < results.size(); ++i)
+    EXPECT_EQ(std::pair(results[i].tokens.size(), results[i].finish), expected[i]);
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(11)}); }, {"11 tokens", "limit is 10"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(0)}); }, {"empty"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(1)}, {.top_p = 0}); }, {"top_p"}));
@@ -52,18 +61,22 @@ TEST(Generate, MorePromptsThanRunAtOnceEachGetTheirOwnText) {
   for (int i = 0; i < 70; ++i) prompts.emplace_back(some_ids(1 + i % 19, i));
   const auto together = TinyModel(true).load({.threads = 2}).generate(prompts, {.max_new_tokens = 5});
   const Model alone = TinyModel(true).load({.threads = 1});
-  for (size_t i = 0; i < prompts.size(); ++i) EXPECT_EQ(alone.generate({prompts[i]}, {.max_new_tokens = 5})[0].tokens, together[i].tokens);
+  for (size_t i = 0; i < prompts.size(); ++i)
+    EXPECT_EQ(alone.generate({prompts[i]}, {.max_new_tokens = 5})[0].tokens, together[i].tokens);
 }
 
 TEST(RealGenerate, StreamsItsTextAndEndsAtAStopStringOrTheEndToken) {
   std::optional<Model> model;
   SKIP_UNLESS_FETCHED(model.emplace("HuggingFaceTB/SmolLM2-135M-Instruct"));
   std::string streamed;
-  const auto counted = model->generate({"1, 2, 3, 4,"}, {.stop = {", 8"}, .on_text = [&](size_t, std::string_view text) { return streamed += text, true; }})[0];
+  const auto counted = model->generate(
+      {"1, 2, 3, 4,"},
+      {.stop = {", 8"}, .on_text = [&](size_t, std::string_view text) { return streamed += text, true; }})[0];
   EXPECT_EQ(counted.text, " 5, 6, 7");
   EXPECT_EQ(streamed, counted.text);
   EXPECT_EQ(counted.finish, Finish::stop_string);
-  const auto answer = model->generate({"<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"})[0];
+  const auto answer = model->generate(
+      {"<|im_start|>user\nWhat is the capital of France? Answer in one word.<|im_end|>\n<|im_start|>assistant\n"})[0];
   EXPECT_NE(answer.text.find("Paris"), std::string::npos);
   EXPECT_EQ(answer.finish, Finish::end_token);
   EXPECT_THROW(model->generate({"Once"}, {.on_text = [](size_t, std::string_view) { return false; }}), Cancelled);

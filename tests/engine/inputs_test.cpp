@@ -5,14 +5,17 @@
 namespace sextant::test {
 namespace {
 
-Model word_model(int max_tokens = 0) { return Model("random:", {.precision = Precision::f32, .max_tokens = max_tokens}); }
+Model word_model(int max_tokens = 0) {
+  return Model("random:", {.precision = Precision::f32, .max_tokens = max_tokens});
+}
 
 TEST(Inputs, TruncationIsReportedForEachInputOrRefused) {
   const Model model = word_model(4);
   const Inputs inputs{"a b", "a b c d e f g", "", "a b c d"};
   const Result result = model.embed(inputs);
   const std::vector<std::pair<int, int>> expected{{2, 0}, {4, 3}, {0, 0}, {4, 0}};
-  for (size_t i = 0; i < inputs.size(); ++i) EXPECT_EQ(std::pair(result.lengths[i].tokens, result.lengths[i].dropped), expected[i]);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    EXPECT_EQ(std::pair(result.lengths[i].tokens, result.lengths[i].dropped), expected[i]);
   EXPECT_TRUE(near(result.values.row(1), result.values.row(3), 0));
   EXPECT_TRUE(near(result.values.row(2), std::vector<float>(64), 0));
   EXPECT_TRUE(fails_with([&] { model.embed(inputs, {Long::error}); }, {"input 1", "7 tokens", "limit is 4"}));
@@ -20,7 +23,8 @@ TEST(Inputs, TruncationIsReportedForEachInputOrRefused) {
 
 TEST(Inputs, ChunksAreAveragedByTokensWithTheirPrefixAndNormalisedLast) {
   const Model model = word_model(4);
-  const Result whole = model.embed({"x", "a b c d e", "y"}, {.long_inputs = Long::chunk, .prefix = "q ", .normalize = true});
+  const Result whole =
+      model.embed({"x", "a b c d e", "y"}, {.long_inputs = Long::chunk, .prefix = "q ", .normalize = true});
   const Array parts = model.embed({"q a b", "q c d e"}).values;
   std::vector<float> expected(64);
   double squares = 0;
@@ -33,7 +37,8 @@ TEST(Inputs, ChunksAreAveragedByTokensWithTheirPrefixAndNormalisedLast) {
 
 TEST(Inputs, AShortenedVectorIsCutAndThenNormalised) {
   const Model model = word_model();
-  const Array full = model.embed({"a cat"}).values, cut = model.embed({"a cat"}, {.dimensions = 2, .normalize = true}).values;
+  const Array full = model.embed({"a cat"}).values,
+              cut = model.embed({"a cat"}, {.dimensions = 2, .normalize = true}).values;
   const float length = std::hypot(full.values[0], full.values[1]);
   EXPECT_TRUE(near(cut.values, std::vector{full.values[0] / length, full.values[1] / length}, 1e-6));
 }
@@ -50,8 +55,10 @@ TEST(Inputs, EachPoolingReadsTheHiddenStatesAsItSays) {
       {Pooling::weighted_mean, [](double a, double b, double c) { return (a + 2 * b + 3 * c) / 6; }}};
   for (const auto& [pooling, formula] : formulas) {
     std::vector<float> expected(TinyModel::kWidth);
-    for (size_t i = 0; i < expected.size(); ++i) expected[i] = formula(states.row(0)[i], states.row(1)[i], states.row(2)[i]);
-    EXPECT_TRUE(near(tiny.load({.pooling = pooling}).embed({some_ids(3)}).values.values, expected, 1e-6)) << to_string(pooling);
+    for (size_t i = 0; i < expected.size(); ++i)
+      expected[i] = formula(states.row(0)[i], states.row(1)[i], states.row(2)[i]);
+    EXPECT_TRUE(near(tiny.load({.pooling = pooling}).embed({some_ids(3)}).values.values, expected, 1e-6))
+        << to_string(pooling);
   }
 }
 

@@ -30,7 +30,8 @@ TEST(LoadTimeCheck, KeepsALayerWithPlantedOutliersInF32) {
   const Inputs inputs{some_ids(40), some_ids(100, 1)};
   const Array states = model.forward(inputs).values;
   EXPECT_GT(cosine(states.values, tiny.load({.precision = Precision::f32}).forward(inputs).values.values), 0.9995);
-  EXPECT_TRUE(near(model.forward({inputs[0]}).values.values, std::span(states.values).first(40 * TinyModel::kWidth), 0));
+  EXPECT_TRUE(
+      near(model.forward({inputs[0]}).values.values, std::span(states.values).first(40 * TinyModel::kWidth), 0));
 }
 
 TEST(RealLoadTimeCheck, MiniLmIsAllInt8AndGpt2KeepsItsHeadInF32) {
@@ -54,16 +55,22 @@ TEST(Precision, F32MeansF32AndTheModelSaysWhatItUses) {
 }
 
 TEST(Precision, WeightsThatGiveNanOrInfinityAreAnErrorAtEveryPrecision) {
-  const std::pair<const char*, float> kDamage[] = {
-      {"embedding.weight", NAN},          {"embedding.weight", 1e30f},    {"blocks.0.key.weight", NAN},  {"blocks.0.up.bias", INFINITY},
-      {"blocks.1.down.weight", INFINITY}, {"blocks.1.value.weight", 1e38f}, {"blocks.0.feed_forward_norm.weight", NAN}, {"final_norm.weight", NAN}};
+  const std::pair<const char*, float> kDamage[] = {{"embedding.weight", NAN},
+                                                   {"embedding.weight", 1e30f},
+                                                   {"blocks.0.key.weight", NAN},
+                                                   {"blocks.0.up.bias", INFINITY},
+                                                   {"blocks.1.down.weight", INFINITY},
+                                                   {"blocks.1.value.weight", 1e38f},
+                                                   {"blocks.0.feed_forward_norm.weight", NAN},
+                                                   {"final_norm.weight", NAN}};
   for (const auto& [name, value] : kDamage) {
     TinyModel tiny(true);
     tiny.tensors.at(name).values[0] = value;
     for (const Precision precision : {Precision::f32, Precision::bf16, Precision::int8}) {
       const Input ids = std::vector{3, 0, 4};
       EXPECT_TRUE(fails_with([&] { tiny.load({.precision = precision}).embed({ids}); }, {"NaN or infinity"})) << name;
-      EXPECT_TRUE(fails_with([&] { tiny.load({.precision = precision}).generate({ids}); }, {"NaN or infinity"})) << name;
+      EXPECT_TRUE(fails_with([&] { tiny.load({.precision = precision}).generate({ids}); }, {"NaN or infinity"}))
+          << name;
     }
   }
 }

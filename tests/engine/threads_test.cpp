@@ -45,7 +45,8 @@ TEST(Threads, EightCallersShareAModelThatAnEndedThreadLoaded) {
   std::vector<std::jthread> callers(8);
   for (std::jthread& caller : callers) {
     caller = std::jthread([&] {
-      for (size_t i = 0; i < inputs.size(); ++i) EXPECT_TRUE(near(model->embed({inputs[i]}).values.values, serial.row(i), 0));
+      for (size_t i = 0; i < inputs.size(); ++i)
+        EXPECT_TRUE(near(model->embed({inputs[i]}).values.values, serial.row(i), 0));
     });
   }
 }
@@ -102,7 +103,9 @@ TEST(Threads, TheDefaultFollowsTheQuotaAndTheAffinity) {
   EXPECT_EQ(with("0::/\n", {{"cpu.max", "max 100000\n"}}), CPU_COUNT(&allowed));
   EXPECT_EQ(with("0::/\n", {{"cpu.max", "100000 100000\n"}}), 1);
   EXPECT_EQ(with("0::/a/b\n", {{"a/cpu.max", "20000 100000\n"}, {"a/b/cpu.max", "max 100000\n"}}), 1);
-  EXPECT_EQ(with("3:cpu,cpuacct:/\n", {{"cpu,cpuacct/cpu.cfs_quota_us", "100000"}, {"cpu,cpuacct/cpu.cfs_period_us", "100000"}}), 1);
+  EXPECT_EQ(with("3:cpu,cpuacct:/\n",
+                 {{"cpu,cpuacct/cpu.cfs_quota_us", "100000"}, {"cpu,cpuacct/cpu.cfs_period_us", "100000"}}),
+            1);
   std::jthread([] {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);
@@ -117,15 +120,17 @@ TEST(Progress, ComesOnTheCallingThreadAndCanCancel) {
   for (const size_t count : {3, 150}) {
     const Inputs inputs = many_inputs(count);
     size_t last = 0;
-    const Result whole = model.embed(inputs, {.progress = [&, caller = std::this_thread::get_id()](size_t done, size_t total) {
-      EXPECT_EQ(std::this_thread::get_id(), caller);
-      EXPECT_EQ(total, count);
-      EXPECT_GE(done, std::exchange(last, done));
-      return true;
-    }});
+    const Result whole =
+        model.embed(inputs, {.progress = [&, caller = std::this_thread::get_id()](size_t done, size_t total) {
+                      EXPECT_EQ(std::this_thread::get_id(), caller);
+                      EXPECT_EQ(total, count);
+                      EXPECT_GE(done, std::exchange(last, done));
+                      return true;
+                    }});
     EXPECT_EQ(last, count);
     EXPECT_THROW(model.embed(inputs, {.progress = [](size_t, size_t) { return false; }}), Cancelled);
-    EXPECT_THROW(model.embed(inputs, {.progress = [](size_t, size_t) -> bool { throw std::range_error(""); }}), std::range_error);
+    EXPECT_THROW(model.embed(inputs, {.progress = [](size_t, size_t) -> bool { throw std::range_error(""); }}),
+                 std::range_error);
     EXPECT_EQ(model.embed(inputs).values.values, whole.values.values);
   }
 }

@@ -27,7 +27,8 @@ Vector turned(Vector x, int head_width, double position, const Rotation& rotatio
       const bool halves = rotation.pairing == Pairing::halves;
       double &a = x[head + (halves ? k : 2 * k)], &b = x[head + (halves ? k + pairs : 2 * k + 1)];
       const double angle = rotation.angle ? rotation.angle(position, k) : position * rotation.frequencies[k];
-      std::tie(a, b) = std::pair(rotation.gain * (a * std::cos(angle) - b * std::sin(angle)), rotation.gain * (b * std::cos(angle) + a * std::sin(angle)));
+      std::tie(a, b) = std::pair(rotation.gain * (a * std::cos(angle) - b * std::sin(angle)),
+                                 rotation.gain * (b * std::cos(angle) + a * std::sin(angle)));
     }
   }
   return x;
@@ -65,20 +66,24 @@ Model TinyModel::load(const Options& options) const {
   for (const auto& [name, tensor] : tensors) {
     const size_t begin = data.size();
     data.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
-    entries.push_back(fmt::format(R"("{}": {{"dtype": "F32", "shape": {}, "data_offsets": [{}, {}]}})", name, tensor.shape, begin, data.size()));
+    entries.push_back(fmt::format(R"("{}": {{"dtype": "F32", "shape": {}, "data_offsets": [{}, {}]}})", name,
+                                  tensor.shape, begin, data.size()));
   }
   const std::string header = fmt::format("{{{}}}", fmt::join(entries, ","));
   const uint64_t size = header.size();
   const TempFolder folder;  // the mapped file outlives its name
   folder.write("model.safetensors", std::string(reinterpret_cast<const char*>(&size), sizeof(size)) + header + data);
-  folder.write("config.json", fmt::format(R"({{"model_type": "sextant", "format_version": 1, "vocab_size": {}, "hidden_size": {},
+  folder.write("config.json",
+               fmt::format(R"({{"model_type": "sextant", "format_version": 1, "vocab_size": {}, "hidden_size": {},
       "num_hidden_layers": {}, "num_attention_heads": {}, "intermediate_size": {}, "max_position_embeddings": {},
       "positional": "sinusoidal", "causal": {}, "window": {}, "rms_norm_eps": 1e-6, "head": "language_model", "pooling": "mean"}})",
-      kVocabulary, kWidth, kLayers, kHeads, kHidden, kMostTokens, causal, window ? std::to_string(*window) : "null"));
+                           kVocabulary, kWidth, kLayers, kHeads, kHidden, kMostTokens, causal,
+                           window ? std::to_string(*window) : "null"));
   return Model(folder.path(), options);
 }
 
-std::vector<float> TinyModel::reference(const std::vector<int>& ids, const std::vector<std::unique_ptr<Scheme>>& schemes) const {
+std::vector<float> TinyModel::reference(const std::vector<int>& ids,
+                                        const std::vector<std::unique_ptr<Scheme>>& schemes) const {
   const int length = static_cast<int>(ids.size()), head_width = kWidth / kHeads;
   std::vector<Vector> x, queries(length), keys(length), values(length);
   const auto place = [&](double position, const Context& context) {
@@ -97,18 +102,22 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids, const std::
   }
   for (int layer = 0; layer < kLayers; ++layer) {
     const Context context(geometry(), length, layer);
-    const auto tensor = [&](const std::string& name) -> const Array& { return tensors.at(fmt::format("blocks.{}.{}", layer, name)); };
+    const auto tensor = [&](const std::string& name) -> const Array& {
+      return tensors.at(fmt::format("blocks.{}.{}", layer, name));
+    };
     const auto linear = [&](const std::string& name, const Vector& input) {
       const Array &weight = tensor(name + ".weight"), &bias = tensor(name + ".bias");
       Vector output(weight.rows());
-      for (size_t i = 0; i < output.size(); ++i) output[i] = std::inner_product(input.begin(), input.end(), weight.row(i).begin(), double{bias.values[i]});
+      for (size_t i = 0; i < output.size(); ++i)
+        output[i] = std::inner_product(input.begin(), input.end(), weight.row(i).begin(), double{bias.values[i]});
       return output;
     };
     for (int i = 0; i < length; ++i) {
       const Vector normed = rms_norm(x[i], tensor("attention_norm.weight"));
       queries[i] = linear("query", normed), keys[i] = linear("key", normed), values[i] = linear("value", normed);
       for (const auto& scheme : schemes) {
-        for (Vector* side : {&queries[i], &keys[i]}) *side = turned(*side, head_width, place(i, context), scheme->rotate(context));
+        for (Vector* side : {&queries[i], &keys[i]})
+          *side = turned(*side, head_width, place(i, context), scheme->rotate(context));
       }
     }
     for (int i = 0; i < length; ++i) {
@@ -117,8 +126,10 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids, const std::
         double total = 0;
         for (int j = 0; j < (causal ? i + 1 : length); ++j) {
           if (std::abs(i - j) > window.value_or(length)) continue;
-          double score = std::inner_product(&queries[i][at], &queries[i][at] + head_width, &keys[j][at], 0.0) / std::sqrt(head_width);
-          for (const auto& scheme : schemes) score += scheme->bias(head, place(j, context) - place(i, context), context);
+          double score = std::inner_product(&queries[i][at], &queries[i][at] + head_width, &keys[j][at], 0.0) /
+                         std::sqrt(head_width);
+          for (const auto& scheme : schemes)
+            score += scheme->bias(head, place(j, context) - place(i, context), context);
           total += std::exp(score);
           for (int k = at; k < at + head_width; ++k) mixed[k] += std::exp(score) * values[j][k];
         }
@@ -131,7 +142,8 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids, const std::
     }
   }
   std::vector<float> states;
-  for (const Vector& row : x) std::ranges::copy(rms_norm(row, tensors.at("final_norm.weight")), std::back_inserter(states));
+  for (const Vector& row : x)
+    std::ranges::copy(rms_norm(row, tensors.at("final_norm.weight")), std::back_inserter(states));
   return states;
 }
 
