@@ -44,13 +44,16 @@ set_target_properties(sextant_kernels PROPERTIES UNITY_BUILD OFF)
 target_compile_options(sextant_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 target_compile_definitions(sextant_engine PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
 
-add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sextant_positional>)
+add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sextant_positional> tools/c/sextant_c.cpp)
 add_library(sextant::sextant ALIAS sextant)
 target_link_libraries(sextant PRIVATE sextant_engine)
 target_include_directories(sextant PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(sextant PUBLIC cxx_std_20)
+# Binding at load keeps every OpenMP call in one runtime, even if the host brings its own later.
+target_link_options(sextant PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,now)
 
 add_subdirectory(tools/cli)
+include(cmake/install.cmake)
 if(SEXTANT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -34,6 +34,8 @@ sextant_tests(models sextant_engine)
 
 sextant_tests(engine sextant_engine OpenMP::OpenMP_CXX)
 
+sextant_tests(c sextant)
+
 sextant_tests(cli sextant sextant_io)
 add_dependencies(cli_tests sextant_cli)
 target_compile_definitions(cli_tests PRIVATE SEXTANT_CLI="$<TARGET_FILE:sextant_cli>")

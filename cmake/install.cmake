@@ -1,0 +1,27 @@
+# A package that can be moved. Its layout is fixed, since the tool finds the library and the lab's models by it.
+# The component `runtime` is what a finished program needs, and `development` what building one needs.
+include(CMakePackageConfigHelpers)
+
+set_target_properties(sextant PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(sextant_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+set_target_properties(sextant sextant_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # until they are bundled, below
+
+install(TARGETS sextant sextant_cli EXPORT sextant
+  LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development
+  RUNTIME DESTINATION bin COMPONENT runtime
+  INCLUDES DESTINATION include)
+install(DIRECTORY tools/lab/trained DESTINATION share/sextant COMPONENT runtime OPTIONAL)
+install(FILES LICENSE DESTINATION share/sextant/licenses/sextant COMPONENT runtime)
+install(CODE "
+  set(root \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
+  file(REMOVE_RECURSE \"\${root}/lib/sextant\")
+  execute_process(
+    COMMAND \"${PROJECT_SOURCE_DIR}/scripts/bundle\" \"\${root}\" lib/$<TARGET_FILE_NAME:sextant> bin/sextant
+    COMMAND_ERROR_IS_FATAL ANY)" COMPONENT runtime)
+
+write_basic_package_version_file(sextant-config-version.cmake COMPATIBILITY SameMinorVersion)
+configure_file(cmake/sextant.pc.in sextant.pc @ONLY)
+install(DIRECTORY include/ DESTINATION include COMPONENT development)
+install(EXPORT sextant NAMESPACE sextant:: FILE sextant-config.cmake DESTINATION lib/cmake/sextant COMPONENT development)
+install(FILES ${PROJECT_BINARY_DIR}/sextant-config-version.cmake DESTINATION lib/cmake/sextant COMPONENT development)
+install(FILES ${PROJECT_BINARY_DIR}/sextant.pc DESTINATION lib/pkgconfig COMPONENT development)

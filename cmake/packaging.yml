@@ -1,0 +1,5 @@
+# What scripts/bundle needs, where patchelf is not installed.
+channels: [conda-forge]
+dependencies:
+  - patchelf>=0.17
+  - binutils=2

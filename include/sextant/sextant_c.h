@@ -1,0 +1,145 @@
+/* Sextant's C interface, for C and for other languages. No exception crosses it: a function returns a status, and sets
+ * its output to NULL when it fails. Options may be NULL, and a field that is zero takes its default. */
+#pragma once
+
+/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming): this is C */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum sextant_status {
+  SEXTANT_OK = 0,
+  SEXTANT_INVALID_ARGUMENT = 1, /* the caller's mistake */
+  SEXTANT_FAILED = 2,           /* a file, the network or the environment */
+  SEXTANT_CANCELLED = 3,        /* a callback returned false */
+  SEXTANT_OUT_OF_MEMORY = 4
+} sextant_status;
+
+/* Why this thread's latest failed call failed. The text lasts until the thread's next failure. */
+const char* sextant_last_error(void);
+const char* sextant_version(void);
+
+/* ---- Models. Any number of threads may call one model at once. ---- */
+
+typedef struct sextant_model sextant_model;
+
+typedef struct sextant_options {
+  const char* positional; /* a spec, such as "rope:base=500"; the checkpoint's own by default */
+  const char* precision;  /* "int8" (the default), "bf16" or "f32" */
+  const char* pooling;    /* "mean", "cls", "max" or "last"; the checkpoint's by default */
+  int threads;            /* the most at work at once, over all callers */
+  int max_tokens;         /* the length limit, special tokens included */
+  bool offline;           /* never use the network */
+  void (*log)(const char* message, void* user);
+  void* user; /* must last as long as the model */
+} sextant_options;
+
+typedef struct sextant_info {
+  int dimensions; /* of sextant_embed's vectors */
+  int max_tokens;
+  int threads;
+  const char* revision;      /* the hub's commit; empty for a folder */
+  const char* const* labels; /* of sextant_classify's columns */
+  size_t label_count;
+} sextant_info;
+
+/* `name` is a folder, or a hub name with an optional @revision. */
+sextant_status sextant_load(const char* name, const sextant_options* options, sextant_model** model);
+void sextant_model_free(sextant_model* model);
+/* It lasts as long as the model. */
+const sextant_info* sextant_model_info(const sextant_model* model);
+/* Writes 32 hex digits and a NUL. Stored vectors are stale when they differ. */
+sextant_status sextant_fingerprint(const sextant_model* model, char fingerprint[33]);
+
+/* ---- Inputs ---- */
+
+/* A text in UTF-8, a pair of texts, or token ids, which run exactly as given. What is not used is NULL. */
+typedef struct sextant_input {
+  const char* text;
+  size_t text_size;
+  const char* pair;
+  size_t pair_size;
+  const int32_t* tokens;
+  size_t token_count;
+} sextant_input;
+
+/* The input that is one NUL-terminated text. It points into that text. */
+sextant_input sextant_text(const char* text);
+
+/* ---- Vectors and scores ---- */
+
+typedef struct sextant_call_options {
+  const char* long_inputs; /* "truncate" (the default), "error", or for sextant_embed "chunk" */
+  const char* prefix;      /* put before each text */
+  const char* prompt_name; /* takes the prefix from the checkpoint's prompts */
+  int dimensions;          /* sextant_embed: keep only the first so many */
+  bool normalize;          /* sextant_embed: scale to length 1, even if the checkpoint does not */
+  bool logits;             /* sextant_forward: the head's rows. sextant_rerank, sextant_classify: no activation */
+  bool (*progress)(size_t done, size_t total, void* user); /* on the calling thread; return false to cancel */
+  void* user;
+} sextant_call_options;
+
+typedef struct sextant_result {
+  const float* values; /* [rows, columns] */
+  size_t rows, columns;
+  const int32_t* tokens;  /* for each input, how many the model read */
+  const int32_t* dropped; /* for each input, how many truncation cut off */
+} sextant_result;
+
+/* A row for each input. */
+sextant_status sextant_embed(const sextant_model* model, const sextant_input* inputs, size_t count,
+                             const sextant_call_options* options, sextant_result** result);
+/* A row for each token, inputs end to end. */
+sextant_status sextant_forward(const sextant_model* model, const sextant_input* inputs, size_t count,
+                               const sextant_call_options* options, sextant_result** result);
+/* A row of probabilities for each input. */
+sextant_status sextant_classify(const sextant_model* model, const sextant_input* inputs, size_t count,
+                                const sextant_call_options* options, sextant_result** result);
+/* One score for each document. */
+sextant_status sextant_rerank(const sextant_model* model, sextant_input query, const sextant_input* documents,
+                              size_t count, const sextant_call_options* options, sextant_result** result);
+void sextant_result_free(sextant_result* result);
+
+/* ---- Text and tokens ---- */
+
+typedef struct sextant_generate_options {
+  int max_new_tokens; /* 128 by default */
+  double temperature; /* 0 is greedy */
+  int top_k;
+  double top_p;
+  double repetition_penalty;
+  uint64_t seed;
+  const char* const* stop; /* the text ends before the first of these */
+  size_t stop_count;
+  bool (*on_text)(const char* text, size_t size, void* user); /* whole characters; return false to cancel */
+  void* user;
+} sextant_generate_options;
+
+typedef struct sextant_sequence {
+  const char* text; /* followed by a NUL */
+  size_t text_size;
+  const int32_t* tokens;
+  size_t token_count;
+  const char* finish; /* sextant_generate: "end_token", "stop_string", "max_new_tokens" or "context_full" */
+} sextant_sequence;
+
+/* The continuation's text and tokens. */
+sextant_status sextant_generate(const sextant_model* model, sextant_input prompt,
+                                const sextant_generate_options* options, sextant_sequence** sequence);
+/* The input's tokens, with special ones and no truncation. */
+sextant_status sextant_tokenize(const sextant_model* model, sextant_input input, sextant_sequence** sequence);
+/* The tokens' text, without special ones. */
+sextant_status sextant_decode(const sextant_model* model, const int32_t* tokens, size_t count,
+                              sextant_sequence** sequence);
+void sextant_sequence_free(sextant_sequence* sequence);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-use-using, readability-identifier-naming) */

@@ -1,0 +1,151 @@
+// The C interface, against the C++ one that the other folders check against references.
+#include <sextant/sextant.h>
+#include <sextant/sextant_c.h>
+
+#include <thread>
+
+#include "support/support.h"
+
+namespace sextant {
+namespace {
+
+constexpr const char* kRandom = "random:layers=2,width=64,heads=4,seed=0";
+
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+Owned<sextant_model> load(const char* name, const sextant_options& options = {}) {
+  sextant_model* model = nullptr;
+  if (sextant_load(name, &options, &model) != SEXTANT_OK) throw std::runtime_error(sextant_last_error());
+  return {model, sextant_model_free};
+}
+
+/// Calls `function` with a last argument that takes its output.
+template <class T, class Function, class... Arguments>
+Owned<T> output_of(void (*free)(T*), Function function, Arguments... arguments) {
+  T* output = nullptr;
+  if (function(arguments..., &output) != SEXTANT_OK) throw std::runtime_error(sextant_last_error());
+  return {output, free};
+}
+
+std::vector<float> values_of(const Owned<sextant_result>& result) {
+  return {result->values, result->values + result->rows * result->columns};
+}
+
+std::vector<int> tokens_of(const Owned<sextant_sequence>& sequence) {
+  return {sequence->tokens, sequence->tokens + sequence->token_count};
+}
+
+testing::AssertionResult failed(sextant_status actual, sextant_status expected, std::string_view part) {
+  if (actual == expected && std::string_view(sextant_last_error()).find(part) != std::string_view::npos) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << "status " << actual << ": " << sextant_last_error();
+}
+
+TEST(C, EmbedsTextsPairsAndTokensWithItsOptions) {
+  const auto model = load(kRandom, {.positional = "rope", .precision = "f32", .pooling = "max", .max_tokens = 5});
+  const Model same(kRandom,
+                   {.positional = "rope", .precision = Precision::f32, .max_tokens = 5, .pooling = Pooling::max});
+  const int32_t ids[] = {7, 8, 9};
+  const sextant_input inputs[] = {sextant_text("a b c d e f g h"),
+                                  {.text = "a\0b and more", .text_size = 3, .pair = "c d", .pair_size = 1},
+                                  {.tokens = ids, .token_count = 3}};
+  const sextant_call_options options{.dimensions = 16, .normalize = true};
+  const Result expected = same.embed({"a b c d e f g h", {std::string("a\0b", 3), "c"}, std::vector{7, 8, 9}},
+                                     {.dimensions = 16, .normalize = true});
+
+  const auto result = output_of(sextant_result_free, sextant_embed, model.get(), inputs, 3U, &options);
+  EXPECT_EQ(result->columns, 16U);
+  EXPECT_TRUE(test::near(values_of(result), expected.values.values, 1e-6));
+  EXPECT_EQ(result->tokens[0], 5);
+  EXPECT_GE(result->dropped[0], 3);
+  EXPECT_EQ(result->dropped[2], 0);
+  EXPECT_EQ(output_of(sextant_result_free, sextant_forward, model.get(), &inputs[2], 1U, nullptr)->rows, 3U);
+  EXPECT_EQ(output_of(sextant_result_free, sextant_embed, model.get(), nullptr, 0U, nullptr)->rows, 0U);
+
+  char fingerprint[33];
+  ASSERT_EQ(sextant_fingerprint(model.get(), fingerprint), SEXTANT_OK);
+  EXPECT_EQ(fingerprint, same.fingerprint());
+  EXPECT_EQ(sextant_model_info(model.get())->dimensions, 64);
+  EXPECT_EQ(sextant_version(), version());
+}
+
+TEST(C, AFailureGivesAStatusAMessageAndNoOutput) {
+  const auto model = load(kRandom);
+  sextant_model* other = model.get();
+  const test::TempFolder broken;
+  broken.write("config.json", "{");
+  EXPECT_TRUE(failed(sextant_load(broken.path().c_str(), nullptr, &other), SEXTANT_FAILED, "config.json"));
+  EXPECT_EQ(other, nullptr);
+  const sextant_options wrong{.precision = "int3"};
+  EXPECT_TRUE(failed(sextant_load(kRandom, &wrong, &other), SEXTANT_INVALID_ARGUMENT, "int3"));
+  EXPECT_TRUE(failed(sextant_load(nullptr, nullptr, &other), SEXTANT_INVALID_ARGUMENT, "name is NULL"));
+  EXPECT_TRUE(failed(sextant_load(kRandom, nullptr, nullptr), SEXTANT_INVALID_ARGUMENT, "output is NULL"));
+
+  const int32_t bad_id = -1;
+  sextant_result* result = nullptr;
+  for (const sextant_input bad : {sextant_text(nullptr), sextant_input{.tokens = &bad_id, .token_count = 1},
+                                  sextant_input{.text = "", .tokens = &bad_id}}) {
+    const sextant_input inputs[] = {sextant_text("fine"), bad};
+    EXPECT_TRUE(failed(sextant_embed(model.get(), inputs, 2, nullptr, &result), SEXTANT_INVALID_ARGUMENT, "input 1"));
+  }
+  EXPECT_TRUE(failed(sextant_embed(nullptr, nullptr, 0, nullptr, &result), SEXTANT_INVALID_ARGUMENT, "model is NULL"));
+  EXPECT_TRUE(failed(sextant_embed(model.get(), nullptr, 1, nullptr, &result), SEXTANT_INVALID_ARGUMENT, "inputs is"));
+  std::thread([] { EXPECT_STREQ(sextant_last_error(), ""); }).join();
+}
+
+TEST(C, ProgressCancels) {
+  const auto model = load(kRandom);
+  const sextant_input input = sextant_text("a b");
+  int calls = 0;
+  const sextant_call_options options{
+      .progress = [](size_t, size_t, void* user) { return ++*static_cast<int*>(user) < 0; }, .user = &calls};
+  sextant_result* result = nullptr;
+  EXPECT_TRUE(failed(sextant_embed(model.get(), &input, 1, &options, &result), SEXTANT_CANCELLED, "cancelled"));
+  EXPECT_EQ(calls, 1);
+}
+
+TEST(RealC, ReranksAndClassifies) {
+  const char* name = "cross-encoder/ms-marco-MiniLM-L6-v2";
+  SKIP_UNLESS_FETCHED(load(name));
+  const auto model = load(name);
+  const sextant_input documents[] = {sextant_text("Owls hunt."), sextant_text("Bread rises.")};
+  const std::vector<float> expected = Model(name).rerank("dough", {"Owls hunt.", "Bread rises."}).values.values;
+  const sextant_input query = sextant_text("dough");
+  EXPECT_EQ(values_of(output_of(sextant_result_free, sextant_rerank, model.get(), query, documents, 2U, nullptr)),
+            expected);
+
+  const sextant_input pair{.text = "dough", .text_size = 5, .pair = "Owls hunt.", .pair_size = 10};
+  const sextant_call_options raw{.logits = true};
+  EXPECT_EQ(output_of(sextant_result_free, sextant_classify, model.get(), &pair, 1U, &raw)->values[0], expected[0]);
+  ASSERT_EQ(sextant_model_info(model.get())->label_count, 1U);
+  EXPECT_STREQ(sextant_model_info(model.get())->labels[0], "LABEL_0");
+
+  const auto ids = output_of(sextant_sequence_free, sextant_tokenize, model.get(), sextant_text("Hello"));
+  EXPECT_EQ(tokens_of(ids), (std::vector{101, 7592, 102}));
+  EXPECT_STREQ(output_of(sextant_sequence_free, sextant_decode, model.get(), ids->tokens, 3U)->text, "hello");
+}
+
+TEST(C, GeneratesAndStreams) {
+  const std::string name = std::string(kRandom) + ",causal=1";
+  const auto model = load(name.c_str());
+  std::string streamed;
+  const auto append = [](const char* text, size_t size, void* user) {
+    static_cast<std::string*>(user)->append(text, size);
+    return true;
+  };
+  const sextant_generate_options options{
+      .max_new_tokens = 6, .temperature = 0.7, .top_k = 5, .seed = 3, .on_text = append, .user = &streamed};
+  const Generation expected =
+      Model(name).generate({"a b"}, {.max_new_tokens = 6, .temperature = 0.7, .top_k = 5, .seed = 3})[0];
+
+  const auto made = output_of(sextant_sequence_free, sextant_generate, model.get(), sextant_text("a b"), &options);
+  EXPECT_EQ(tokens_of(made), expected.tokens);
+  EXPECT_EQ(made->text, expected.text);
+  EXPECT_EQ(streamed, expected.text);
+  EXPECT_STREQ(made->finish, "max_new_tokens");
+}
+
+}  // namespace
+}  // namespace sextant

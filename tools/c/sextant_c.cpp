@@ -1,0 +1,245 @@
+// The C interface, written on the public C++ one.
+#include "sextant/sextant_c.h"
+
+#include <algorithm>
+#include <new>
+
+#include "sextant/sextant.h"
+
+struct sextant_model {  // NOLINT(readability-identifier-naming)
+  sextant::Model model;
+  std::vector<const char*> labels;
+  sextant_info info;
+};
+
+namespace {
+
+// The caller sees the C part of these; the rest is what that points into.
+struct OwnedResult : sextant_result {
+  std::vector<float> own_values;
+  std::vector<int32_t> own_tokens, own_dropped;
+};
+struct OwnedSequence : sextant_sequence {
+  std::string own_text, own_finish;
+  std::vector<int32_t> own_tokens;
+};
+
+thread_local char last_error[2048];  // fixed, so that a lack of memory can be reported too
+
+sextant_status fail(sextant_status status, std::string_view message) {
+  last_error[message.copy(last_error, sizeof last_error - 1)] = '\0';
+  return status;
+}
+
+template <class Work>
+sextant_status guarded(Work work) {
+  try {
+    work();
+    return SEXTANT_OK;
+  } catch (const sextant::Cancelled& error) {
+    return fail(SEXTANT_CANCELLED, error.what());
+  } catch (const std::invalid_argument& error) {
+    return fail(SEXTANT_INVALID_ARGUMENT, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(SEXTANT_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    return fail(SEXTANT_FAILED, error.what());
+  } catch (...) {
+    return fail(SEXTANT_FAILED, "a callback or a scheme threw something that is not a std::exception");
+  }
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) throw std::invalid_argument(std::string(name) + " is NULL");
+  return pointer;
+}
+
+template <class T>
+std::span<const T> items(const T* first, size_t count, const char* name) {
+  return {count == 0 ? first : required(first, name), count};
+}
+
+/// Hands the caller what `make` returns, or NULL.
+template <class T, class Make>
+sextant_status deliver(T** output, Make make) {
+  return guarded([&] {
+    *required(output, "the output") = nullptr;
+    *output = make().release();
+  });
+}
+
+const sextant::Model& loaded(const sextant_model* model) { return required(model, "the model")->model; }
+
+sextant::Input from_c(const sextant_input& input, size_t index = 0) {
+  if (input.tokens != nullptr) {
+    if (input.text != nullptr || input.pair != nullptr) throw sextant::InputError(index, "it has both text and tokens");
+    return std::vector<int>(input.tokens, input.tokens + input.token_count);
+  }
+  if (input.text == nullptr) throw sextant::InputError(index, "its text and its tokens are both NULL");
+  std::string text(input.text, input.text_size);
+  if (input.pair == nullptr) return text;
+  return {std::move(text), std::string(input.pair, input.pair_size)};
+}
+
+sextant::Inputs from_c(std::span<const sextant_input> given) {
+  sextant::Inputs inputs;
+  inputs.reserve(given.size());
+  for (const sextant_input& input : given) inputs.push_back(from_c(input, inputs.size()));
+  return inputs;
+}
+
+sextant::Options from_c(const sextant_options* given) {
+  if (given == nullptr) return {};
+  sextant::Options options{.threads = given->threads, .max_tokens = given->max_tokens, .offline = given->offline};
+  if (given->positional != nullptr) options.positional = given->positional;
+  if (given->precision != nullptr) options.precision = sextant::parse_precision(given->precision);
+  if (given->pooling != nullptr) options.pooling = sextant::parse_pooling(given->pooling);
+  if (given->log != nullptr) {
+    options.log = [log = given->log, user = given->user](std::string_view line) {
+      log(std::string(line).c_str(), user);
+    };
+  }
+  return options;
+}
+
+sextant::CallOptions from_c(const sextant_call_options* given) {
+  if (given == nullptr) return {};
+  sextant::CallOptions options{.dimensions = given->dimensions, .logits = given->logits};
+  if (given->normalize) options.normalize = true;
+  if (given->long_inputs != nullptr) options.long_inputs = sextant::parse_long(given->long_inputs);
+  if (given->prefix != nullptr) options.prefix = given->prefix;
+  if (given->prompt_name != nullptr) options.prompt_name = given->prompt_name;
+  if (given->progress != nullptr) {
+    options.progress = [given](size_t done, size_t total) { return given->progress(done, total, given->user); };
+  }
+  return options;
+}
+
+sextant::GenerateOptions from_c(const sextant_generate_options* given) {
+  if (given == nullptr) return {};
+  sextant::GenerateOptions options{.temperature = given->temperature, .top_k = given->top_k, .seed = given->seed};
+  if (given->max_new_tokens != 0) options.max_new_tokens = given->max_new_tokens;
+  if (given->top_p != 0) options.top_p = given->top_p;
+  if (given->repetition_penalty != 0) options.repetition_penalty = given->repetition_penalty;
+  for (const char* stop : items(given->stop, given->stop_count, "stop")) {
+    options.stop.emplace_back(required(stop, "a stop string"));
+  }
+  if (given->on_text != nullptr) {
+    options.on_text = [given](size_t, std::string_view text) {
+      return given->on_text(std::string(text).c_str(), text.size(), given->user);
+    };
+  }
+  return options;
+}
+
+std::unique_ptr<OwnedResult> to_c(sextant::Result result) {
+  auto owned = std::make_unique<OwnedResult>();
+  owned->rows = result.values.rows();
+  owned->columns = result.values.columns();
+  owned->own_values = std::move(result.values.values);
+  for (const auto [tokens, dropped] : result.lengths) {
+    owned->own_tokens.push_back(tokens);
+    owned->own_dropped.push_back(dropped);
+  }
+  owned->values = owned->own_values.data();
+  owned->tokens = owned->own_tokens.data();
+  owned->dropped = owned->own_dropped.data();
+  return owned;
+}
+
+std::unique_ptr<OwnedSequence> to_c(std::string text, std::vector<int> tokens, std::string_view finish = "") {
+  auto owned = std::make_unique<OwnedSequence>();
+  owned->own_text = std::move(text);
+  owned->own_tokens = std::move(tokens);
+  owned->own_finish = finish;
+  static_cast<sextant_sequence&>(*owned) = {owned->own_text.c_str(), owned->own_text.size(), owned->own_tokens.data(),
+                                            owned->own_tokens.size(), owned->own_finish.c_str()};
+  return owned;
+}
+
+}  // namespace
+
+const char* sextant_last_error() { return last_error; }
+
+const char* sextant_version() {
+  static const std::string version(sextant::version());
+  return version.c_str();
+}
+
+sextant_status sextant_load(const char* name, const sextant_options* options, sextant_model** model) {
+  return deliver(model, [&] {
+    auto made = std::make_unique<sextant_model>(
+        sextant_model{.model = sextant::Model(required(name, "the model's name"), from_c(options))});
+    const sextant::ModelInfo& info = made->model.info();
+    for (const std::string& label : info.labels) made->labels.push_back(label.c_str());
+    made->info = {info.dimensions,       info.max_tokens,     info.threads,
+                  info.revision.c_str(), made->labels.data(), made->labels.size()};
+    return made;
+  });
+}
+
+void sextant_model_free(sextant_model* model) { delete model; }
+
+const sextant_info* sextant_model_info(const sextant_model* model) { return model == nullptr ? nullptr : &model->info; }
+
+sextant_status sextant_fingerprint(const sextant_model* model, char fingerprint[33]) {
+  return guarded([&] {
+    std::fill_n(required(fingerprint, "the output"), 33, '\0');
+    loaded(model).fingerprint().copy(fingerprint, 32);
+  });
+}
+
+sextant_input sextant_text(const char* text) {
+  return {.text = text, .text_size = text == nullptr ? 0 : std::string_view(text).size()};
+}
+
+sextant_status sextant_embed(const sextant_model* model, const sextant_input* inputs, size_t count,
+                             const sextant_call_options* options, sextant_result** result) {
+  return deliver(result,
+                 [&] { return to_c(loaded(model).embed(from_c(items(inputs, count, "inputs")), from_c(options))); });
+}
+
+sextant_status sextant_forward(const sextant_model* model, const sextant_input* inputs, size_t count,
+                               const sextant_call_options* options, sextant_result** result) {
+  return deliver(result,
+                 [&] { return to_c(loaded(model).forward(from_c(items(inputs, count, "inputs")), from_c(options))); });
+}
+
+sextant_status sextant_classify(const sextant_model* model, const sextant_input* inputs, size_t count,
+                                const sextant_call_options* options, sextant_result** result) {
+  return deliver(result,
+                 [&] { return to_c(loaded(model).classify(from_c(items(inputs, count, "inputs")), from_c(options))); });
+}
+
+sextant_status sextant_rerank(const sextant_model* model, sextant_input query, const sextant_input* documents,
+                              size_t count, const sextant_call_options* options, sextant_result** result) {
+  return deliver(result, [&] {
+    if (query.text == nullptr || query.pair != nullptr || query.tokens != nullptr) {
+      throw std::invalid_argument("the query must be one text");
+    }
+    return to_c(
+        loaded(model).rerank(from_c(query).text, from_c(items(documents, count, "documents")), from_c(options)));
+  });
+}
+
+void sextant_result_free(sextant_result* result) { delete static_cast<OwnedResult*>(result); }
+
+sextant_status sextant_generate(const sextant_model* model, sextant_input prompt,
+                                const sextant_generate_options* options, sextant_sequence** sequence) {
+  return deliver(sequence, [&] {
+    sextant::Generation made = std::move(loaded(model).generate({from_c(prompt)}, from_c(options)).front());
+    return to_c(std::move(made.text), std::move(made.tokens), sextant::to_string(made.finish));
+  });
+}
+
+sextant_status sextant_tokenize(const sextant_model* model, sextant_input input, sextant_sequence** sequence) {
+  return deliver(sequence, [&] { return to_c("", std::move(loaded(model).tokenize({from_c(input)}).front())); });
+}
+
+sextant_status sextant_decode(const sextant_model* model, const int32_t* tokens, size_t count,
+                              sextant_sequence** sequence) {
+  return deliver(sequence, [&] { return to_c(loaded(model).tokenizer().decode(items(tokens, count, "tokens")), {}); });
+}
+
+void sextant_sequence_free(sextant_sequence* sequence) { delete static_cast<OwnedSequence*>(sequence); }
