@@ -1,0 +1,47 @@
+#include "lab/order_attention.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "lab/heat_map.h"
+#include "terminal.h"
+
+namespace sextant::cli {
+namespace {
+
+/// [queries, keys], from [layers, heads, queries, keys].
+Array weights_in_view(const Array& all, const AttentionView& view) {
+  const int layers = all.shape[0], heads = all.shape[1];
+  if (view.layer >= layers) throw std::invalid_argument(fmt::format("--layer must be from 0 to {}", layers - 1));
+  if (view.head >= heads) throw std::invalid_argument(fmt::format("--head must be from 0 to {}", heads - 1));
+  const size_t tokens = all.shape[2], size = tokens * tokens;
+  const int first = view.head.value_or(0), count = view.head ? 1 : heads;
+  Array weights{{tokens, tokens}, std::vector<float>(size)};
+  for (int head = first; head < first + count; ++head) {
+    for (size_t i = 0; i < size; ++i) weights.values[i] += all.row(view.layer)[head * size + i] / count;
+  }
+  return weights;
+}
+
+}  // namespace
+
+std::string show_attention(const Model& model, const std::string& spec, const std::vector<std::string>& texts,
+                           const AttentionView& view, JsonRow& row) {
+  std::string text = fmt::format("\n{}: the weight that each row gives each column (layer {}, {})\n", printable(spec),
+                                 view.layer, view.head ? fmt::format("head {}", *view.head) : "mean of heads");
+  std::vector<JsonRow> maps;
+  for (const std::string& input : texts) {
+    const Array weights = weights_in_view(model.attention(input), view);
+    const std::vector<int> ids = model.tokenize({input}).front();
+    std::vector<std::string> tokens(ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) tokens[i] = model.tokenizer().token(ids[i]);
+    const Labels label = [&](size_t index) { return tokens[index]; };
+    text += "\n" + heat_map(weights, label, label);
+    maps.emplace_back().list("tokens", tokens).matrix("weights", weights.values, weights.columns());
+  }
+  row.list("attention", maps);
+  return text;
+}
+
+}  // namespace sextant::cli

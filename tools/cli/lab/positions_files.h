@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "json_row.h"
+#include "lab/positions_codes.h"
+
+namespace sextant::cli {
+
+/// Writes one table as the `table` scheme reads it. It adds the file, its shape and the spec that applies it to `row`,
+/// and returns the same for people.
+std::string save_table(const Tables& tables, TableKind kind, const std::filesystem::path& file, JsonRow& row);
+
+}  // namespace sextant::cli
