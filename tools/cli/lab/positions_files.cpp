@@ -43,6 +43,7 @@ std::string save_table(const Tables& tables, TableKind kind, const std::filesyst
   write_npy(file, table);
 
   row.text("file", file.string()).raw("shape", fmt::format("[{}]", fmt::join(table.shape, ",")));
+  row.list("positions", tables.positions);
   const bool by_pair = table.shape.size() == 3;
   if (!by_pair) row.text("spec", spec);
   const std::string use =
