@@ -15,7 +15,7 @@ namespace {
 Geometry geometry_of(const models::Architecture& architecture) {
   const layers::AttentionWeights& attention = architecture.blocks.front().attention;
   return {static_cast<int>(architecture.embedding.words.shape()[1]), attention.heads, attention.head_width,
-          static_cast<int>(architecture.blocks.size()), attention.causal};
+          static_cast<int>(architecture.blocks.size()), attention.causal, architecture.trained_length};
 }
 
 Array find_array(const std::string& name, const models::Architecture* architecture) {

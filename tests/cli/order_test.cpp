@@ -48,6 +48,7 @@ TEST(OrderCommand, AttentionWithoutPositionsOnlySwapsRowsAndColumns) {
   };
   for (const io::Json& row : rows) {
     const auto maps = row["attention"].items();
+    EXPECT_EQ(maps.at(1)["tokens"].dump(), R"(["a","mouse","ran","behind","a","cat"])");
     const bool swapped = near(weights(maps.at(0), {0, 1, 2, 3, 4, 5}), weights(maps.at(1), {0, 5, 2, 3, 4, 1}), 1e-6);
     EXPECT_EQ(swapped, row["positional"].string() == "none");
   }

@@ -46,6 +46,16 @@ TEST(PositionsCommand, ComputesTheProperties) {
   EXPECT_EQ(binary["similarity"].items().at(1)["distance"].number(), 2);
 }
 
+TEST(PositionsCommand, ScalesRopeFromTheModelsTrainedLength) {
+  const auto similarity = [](Call call) {
+    call.insert(call.end(), {"--similarity", "0:30"});
+    return properties_of(call)["similarity"].dump();
+  };
+  const std::string yarn = "rope:scaling=yarn,factor=4";
+  EXPECT_EQ(similarity({yarn, "-m", "random:max_tokens=32"}), similarity({yarn + ",original=32"}));
+  EXPECT_NE(similarity({yarn}), similarity({yarn + ",original=32"}));
+}
+
 TEST(PositionsCommand, DrawsAtATerminal) {
   const auto drawn = [](const Call& call) { return run_tool(call, "", {.terminal = true}).out; };
   EXPECT_TRUE(contains(drawn({"positions", "binary:order=msb", "--width", "4"}), "2  0.00··  0.00··  1.00██  0.00··"));
@@ -80,7 +90,7 @@ TEST(PositionsCommand, WritesTablesThatTheTableSchemeReadsBack) {
 TEST(PositionsCommand, RefusesAWrongCall) {
   const std::pair<Call, std::string> cases[] = {
       {{"positions", "rop"}, "no scheme \"rop\""},
-      {{"positions", "learned"}, "checkpoint"},
+      {{"positions", "learned"}, "comes from a model"},
       {{"positions", "-o", "x.npy"}, "name the spec"},
       {{"positions", "sine", "--kind", "bias"}, "no bias table"},
       {{"positions", "sine", "--similarity", "5"}, "pairs such as"},

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
+#include <map>
 #include <stdexcept>
 
 #include "lab/heat_map.h"
@@ -24,6 +27,26 @@ Array weights_in_view(const Array& all, const AttentionView& view) {
   return weights;
 }
 
+/// A random model's tokenizer hashes words, and spells a token as <id>. The word of the text that gives that id reads
+/// better.
+std::vector<std::string> token_labels(const Tokenizer& tokenizer, const std::string& text) {
+  std::map<int, std::string> words;
+  for (auto start = text.begin(); start != text.end();) {
+    const auto stop =
+        std::find_if(start, text.end(), [](unsigned char c) { return std::isspace(c) || std::ispunct(c); });
+    const std::string word(start, stop == start ? stop + 1 : stop);
+    if (const auto ids = tokenizer.encode({word}).front(); ids.size() == 1) words[ids[0]] = word;
+    start += std::ssize(word);
+  }
+  const std::vector<int> ids = tokenizer.encode({text}).front();
+  std::vector<std::string> labels;
+  for (const int id : ids) {
+    const std::string spelling = tokenizer.token(id);
+    labels.push_back(spelling == fmt::format("<{}>", id) && words.contains(id) ? words[id] : spelling);
+  }
+  return labels;
+}
+
 }  // namespace
 
 std::string show_attention(const Model& model, const std::string& spec, const std::vector<std::string>& texts,
@@ -33,9 +56,7 @@ std::string show_attention(const Model& model, const std::string& spec, const st
   std::vector<JsonRow> maps;
   for (const std::string& input : texts) {
     const Array weights = weights_in_view(model.attention(input), view);
-    const std::vector<int> ids = model.tokenize({input}).front();
-    std::vector<std::string> tokens(ids.size());
-    for (size_t i = 0; i < ids.size(); ++i) tokens[i] = model.tokenizer().token(ids[i]);
+    const std::vector<std::string> tokens = token_labels(model.tokenizer(), input);
     const Labels label = [&](size_t index) { return tokens[index]; };
     text += "\n" + heat_map(weights, label, label);
     maps.emplace_back().list("tokens", tokens).matrix("weights", weights.values, weights.columns());
