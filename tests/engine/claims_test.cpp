@@ -1,8 +1,8 @@
 // The claims of docs/positions.md, in its order, each measured on the engine.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "io/npy.h"
 #include "sextant/sextant.h"
 #include "support/support.h"
 
@@ -184,10 +184,16 @@ TEST(Claims, RopeScoresDependOnDistanceOnly) {
   EXPECT_GT(drift_along_diagonals("sinusoidal"), 0.05);
 }
 
-TEST(RealClaims, AppleOwesMoreToItsContextThanToItsPosition) {
-  SKIP_UNLESS_FETCHED(model_with("native", kMiniLm));
-  const auto apple = [](const char* text, int index, int position) {
-    const Model model = model_with("native+shift:by=" + std::to_string(position - index), kMiniLm);
+/// How far the last state of "apple" moves, as one minus the cosine, when only its sentence or only its position
+/// changes.
+struct AppleChanges {
+  double least_by_context, most_by_position;
+};
+
+/// `moved_by` gives the spec that moves the word so many positions on.
+AppleChanges cross_contexts_with_positions(const std::function<std::string(int)>& moved_by) {
+  const auto apple = [&](const char* text, int index, int position) {
+    const Model model = model_with(moved_by(position - index), kMiniLm);
     EXPECT_EQ(model.tokenizer().token(model.tokenize({text})[0][index]), "apple");
     const Array states = model.forward({text}).values;
     return std::vector(states.row(index).begin(), states.row(index).end());
@@ -195,11 +201,28 @@ TEST(RealClaims, AppleOwesMoreToItsContextThanToItsPosition) {
   const auto fruit = [&](int position) { return apple("I have an apple every single day", 4, position); };
   const auto firm = [&](int position) { return apple("Apple's latest software update isn't cool", 1, position); };
   const auto fruit_at_4 = fruit(4), fruit_at_7 = fruit(7), firm_at_4 = firm(4), firm_at_7 = firm(7);
+  return {1 - std::max(cosine(fruit_at_4, firm_at_4), cosine(fruit_at_7, firm_at_7)),
+          1 - std::min(cosine(fruit_at_4, fruit_at_7), cosine(firm_at_4, firm_at_7))};
+}
 
-  const double by_context = 1 - std::max(cosine(fruit_at_4, firm_at_4), cosine(fruit_at_7, firm_at_7));
-  const double by_position = 1 - std::min(cosine(fruit_at_4, fruit_at_7), cosine(firm_at_4, firm_at_7));
-  EXPECT_GT(by_position, 1e-4);
-  EXPECT_GT(by_context, 5 * by_position);
+TEST(RealClaims, AppleOwesMoreToItsContextThanToItsPosition) {
+  SKIP_UNLESS_FETCHED(model_with("native", kMiniLm));
+  const auto shifted = cross_contexts_with_positions([](int by) { return "native+shift:by=" + std::to_string(by); });
+  EXPECT_GT(shifted.least_by_context, shifted.most_by_position);
+
+  // A shift also takes [CLS] off position 0, where it always was in training. These tables leave it there.
+  const test::TempFolder folder;
+  const Array learned = model_with("native", kMiniLm).tables(32).added;
+  const auto words_only = cross_contexts_with_positions([&](int by) {
+    std::vector<float> rows = learned.values;
+    rows.erase(rows.begin() + learned.columns(), rows.begin() + (1 + by) * learned.columns());
+    const std::string header = io::npy_header(std::vector{learned.rows() - by, learned.columns()});
+    const std::string bytes(reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(float));
+    return "table:file=" + folder.write("moved.npy", header + bytes).string();
+  });
+  EXPECT_GT(words_only.most_by_position, 1e-3);
+  EXPECT_GT(words_only.least_by_context, 10 * words_only.most_by_position);
+  EXPECT_GT(shifted.most_by_position, 5 * words_only.most_by_position);
 }
 
 }  // namespace
