@@ -11,6 +11,7 @@ namespace {
 
 Result sequence_logits(const engine::Loaded& model, const Inputs& inputs, const CallOptions& options,
                        const std::string* query) {
+  model.check_head();
   const layers::Head& head = model.network.sequence_head();
   if (head.empty()) {
     throw std::invalid_argument(
@@ -23,8 +24,11 @@ Result sequence_logits(const engine::Loaded& model, const Inputs& inputs, const 
   engine::Reading reading = reading_for(model, options);
   reading.query = query, reading.pool_prefix = true;
   auto [sequences, lengths] = read_inputs(model, inputs, reading);
-  for (const engine::Sequence& sequence : sequences) {
+  for (engine::Sequence& sequence : sequences) {
     if (sequence.ids.empty()) throw InputError(sequence.input, "it has no tokens to classify");
+    while (sequence.size() > 1 && sequence.ids.back() == model.checkpoint.architecture.sequence_padding_id) {
+      sequence.ids.pop_back();
+    }
   }
   return {run_pooled(model, sequences, {&model.checkpoint.architecture.sequence_pooling, 1}, head, options.progress),
           std::move(lengths)};
@@ -46,7 +50,7 @@ Result Model::rerank(const std::string& query, const Inputs& documents, const Ca
 
 Result Model::classify(const Inputs& inputs, const CallOptions& options) const {
   Result result = sequence_logits(*state_, inputs, options, nullptr);
-  if (options.logits) return result;
+  if (options.logits || state_->checkpoint.regression) return result;
   if (state_->checkpoint.independent_labels || result.values.columns() == 1) {
     kernels::activate(layers::Activation::sigmoid, result.values.values);
   } else {

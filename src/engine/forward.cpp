@@ -14,6 +14,7 @@ Result Model::forward(const Inputs& inputs, const CallOptions& options) const {
   }
   if (options.logits && options.layer.value_or(blocks) != blocks)
     throw std::invalid_argument("logits come only from the last layer");
+  if (options.logits) model.check_head();
   if (options.logits && !model.network.sequence_head().empty()) return classify(inputs, options);
   const layers::Head no_head("", {});
   const layers::Head& head = options.logits ? model.network.token_head() : no_head;

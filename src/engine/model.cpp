@@ -12,12 +12,6 @@ namespace sextant {
 namespace engine {
 namespace {
 
-Geometry geometry_of(const models::Architecture& architecture) {
-  const layers::AttentionWeights& attention = architecture.blocks.front().attention;
-  return {static_cast<int>(architecture.embedding.words.shape()[1]), attention.heads, attention.head_width,
-          static_cast<int>(architecture.blocks.size()), attention.causal, architecture.trained_length};
-}
-
 Array find_array(const std::string& name, const models::Architecture* architecture) {
   if (name.ends_with(".npy")) return io::read_npy(name);
   if (architecture == nullptr)
@@ -29,7 +23,7 @@ Array find_array(const std::string& name, const models::Architecture* architectu
 
 positional::Positions make_positions(const std::string& spec, const models::Architecture& architecture,
                                      io::Digest& digest) {
-  return {spec, architecture.positional, geometry_of(architecture), [&](const std::string& name) {
+  return {spec, architecture.positional, architecture.geometry(), [&](const std::string& name) {
             Array array = find_array(name, &architecture);
             digest.add({reinterpret_cast<const char*>(array.values.data()), array.values.size() * sizeof(float)});
             return array;
@@ -59,7 +53,7 @@ int settle_pooling(models::EmbeddingRecipe& recipe, std::optional<Pooling> asked
 ModelInfo describe(Loaded& model, const std::string& name, const Options& options) {
   models::Checkpoint& checkpoint = model.checkpoint;
   const models::Architecture& architecture = checkpoint.architecture;
-  const Geometry geometry = geometry_of(architecture);
+  const Geometry geometry = architecture.geometry();
   ModelInfo info{.name = name,
                  .revision = checkpoint.repository ? checkpoint.repository->revision() : "",
                  .family = checkpoint.family,
@@ -124,7 +118,12 @@ const tokenizer::Tokenizer& Loaded::tokenizer() const {
   return *checkpoint.tokenizer;
 }
 
+void Loaded::check_head() const {
+  if (!checkpoint.missing_head.empty()) throw std::runtime_error(checkpoint.missing_head);
+}
+
 const layers::Head& Loaded::language_head() const {
+  check_head();
   if (!info.geometry.causal || network.token_head().empty() || network.token_head().outputs() != info.vocabulary) {
     throw std::invalid_argument(info.name + " is not a causal language model, so it cannot predict the next token");
   }

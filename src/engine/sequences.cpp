@@ -47,9 +47,10 @@ class InputReader {
     return limit - specials;
   }
 
-  static int cut(Ids& ids, size_t room) {
+  int cut(Ids& ids, size_t room) const {
     const size_t excess = ids.size() - std::min(ids.size(), room);
-    ids.resize(ids.size() - excess);
+    const auto first = model_.checkpoint.truncate_start ? ids.begin() : ids.end() - excess;
+    ids.erase(first, first + excess);
     return static_cast<int>(excess);
   }
 

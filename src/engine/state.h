@@ -17,6 +17,8 @@ struct Loaded {
 
   /// Throws std::runtime_error if the checkpoint has none.
   const tokenizer::Tokenizer& tokenizer() const;
+  /// Throws std::runtime_error if the config announces a head that could not be read.
+  void check_head() const;
   /// Throws std::invalid_argument unless the model predicts the next token.
   const layers::Head& language_head() const;
   /// Throws std::runtime_error if a value is not finite.

@@ -31,6 +31,10 @@ struct Architecture {
   int vocabulary() const { return static_cast<int>(embedding.words.shape()[0]); }
   int width() const { return static_cast<int>(embedding.words.shape()[1]); }
   bool causal() const { return blocks.front().attention.causal; }
+  Geometry geometry() const {
+    const layers::AttentionWeights& attention = blocks.front().attention;
+    return {width(), attention.heads, attention.head_width, static_cast<int>(blocks.size()), causal(), trained_length};
+  }
 };
 
 }  // namespace sextant::models

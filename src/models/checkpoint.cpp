@@ -13,9 +13,11 @@
 namespace sextant::models {
 namespace {
 
+constexpr const char* kTokenizerConfigFile = "tokenizer_config.json";
+
 std::shared_ptr<const tokenizer::Tokenizer> load_tokenizer(const io::Repository& repository,
                                                            const TransformerModule& module) {
-  refuse_if_set(repository.json("tokenizer_config.json")["auto_map"],
+  refuse_if_set(repository.json(kTokenizerConfigFile)["auto_map"],
                 "the tokenizer asks to run code of its own, and Sextant never does");
   return tokenizer::Tokenizer::load(repository, module.settings["do_lower_case"].boolean(false));
 }
@@ -68,18 +70,35 @@ void read_head(const Family& family, Config& config, const Binder& weights, cons
 // The limit that sentence-transformers would use, within the rows of a position table.
 void read_limit(const Config& config, const TransformerModule& module, Checkpoint& checkpoint) {
   const Architecture& model = checkpoint.architecture;
+  const io::Json tokenizer = checkpoint.repository ? checkpoint.repository->json(kTokenizerConfigFile) : io::Json();
   int limit = model.trained_length;
   std::string source = config.source();
   if (const io::Json stated = module.settings["max_seq_length"]) {
     const int length = bounded(stated, 1, kMostPositions);
     if (length <= limit || !model.arrays.contains("learned")) limit = length, source = module.file;
-  } else if (checkpoint.repository) {
-    const io::Json length = checkpoint.repository->json("tokenizer_config.json")["model_max_length"];
-    if (length.number(limit) < limit)
-      limit = bounded(length, 1, limit), source = "tokenizer_config.json";  // 1e30: none
+  } else if (tokenizer["model_max_length"].number(limit) < limit) {  // no limit is written as 1e30
+    limit = bounded(tokenizer["model_max_length"], 1, limit), source = kTokenizerConfigFile;
   }
   checkpoint.max_tokens = std::min(limit, positional::kMostTokens);
   checkpoint.settings.push_back({"max_tokens", std::to_string(checkpoint.max_tokens), source});
+
+  checkpoint.truncate_start = one_of(tokenizer["truncation_side"], {"right", "left"}) == "left";
+  if (checkpoint.truncate_start) checkpoint.settings.push_back({"truncation_side", "left", kTokenizerConfigFile});
+}
+
+// A checkpoint's own spec may use only the checkpoint's arrays, never a file that it names, and a mistake in it is the
+// file's and not the caller's.
+void check_native_spec(const Architecture& model) {
+  const auto stored = [&](const std::string& name) {
+    if (!model.arrays.contains(name))
+      throw std::invalid_argument(fmt::format("the weights have no array \"{}\"", name));
+    return model.arrays.at(name)();
+  };
+  try {
+    const positional::Positions positions(model.positional, "", model.geometry(), stored);
+  } catch (const std::invalid_argument& error) {
+    throw std::runtime_error(fmt::format("config.json: {}", error.what()));
+  }
 }
 
 void read_end_tokens(const Config& config, Checkpoint& checkpoint) {
@@ -151,8 +170,10 @@ Checkpoint read_checkpoint(const std::string& name, const io::HubOptions& hub) {
   }
   const Family& family = find_family(config);
   Checkpoint checkpoint{.tokenizer = load_tokenizer(*repository, modules.transformer()), .repository = repository};
-  return assemble(std::move(checkpoint), family, config, Binder(io::read_weights(*repository), family.prefix, name),
-                  modules);
+  checkpoint = assemble(std::move(checkpoint), family, config,
+                        Binder(io::read_weights(*repository), family.prefix, name), modules);
+  check_native_spec(checkpoint.architecture);
+  return checkpoint;
 }
 
 std::shared_ptr<const tokenizer::Tokenizer> read_tokenizer(const std::string& name, const io::HubOptions& hub) {

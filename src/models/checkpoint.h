@@ -29,6 +29,7 @@ struct Checkpoint {
   Architecture architecture;
   std::shared_ptr<const tokenizer::Tokenizer> tokenizer;  // null if the checkpoint has none
   int max_tokens = 0;
+  bool truncate_start = false;  // a long text loses its start, not its end
   EmbeddingRecipe embedding;
 
   std::string missing_head;         // why the head that the config announces cannot be used; empty if nothing is wrong

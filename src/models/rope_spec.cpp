@@ -70,8 +70,8 @@ std::string rope_spec(const io::Json& config, const RopeSettings& settings, int 
     spec += fmt::format(",low={},high={}", positive(scaling["low_freq_factor"]), positive(scaling["high_freq_factor"]));
   }
   if (type == "longrope") {
-    spec += fmt::format(",short={},long={}", longrope_divisors(scaling["short_factor"], head_width / 2),
-                        longrope_divisors(scaling["long_factor"], head_width / 2));
+    spec += ",short=" + longrope_divisors(scaling["short_factor"], head_width / 2);
+    spec += ",long=" + longrope_divisors(scaling["long_factor"], head_width / 2);
   }
   return spec;
 }

@@ -381,6 +381,7 @@ def embedders():
     embedder("embedder-default-prompt", "embedder", {options: {"default_prompt_name": "query"}})
     embedder("embedder-shortened", "embedder", {options: {"truncate_dim": 5}})
     embedder("embedder-lowercase", "embedder", {"sentence_bert_config.json": {"do_lower_case": True}})
+    embedder("embedder-cut-at-start", "embedder", {"tokenizer_config.json": {"truncation_side": "left"}})
     embedder("embedder-default-dense", "embedder", {"3_Dense/config.json": {"activation_function": None}})
 
 
@@ -397,6 +398,7 @@ def rerankers():
     identity, tanh = "torch.nn.modules.linear.Identity", "torch.nn.modules.activation.Tanh"
     for name in ("bert-reranker", "xlm-roberta-reranker"):
         reranker(name, name, {})
+    reranker("reranker-cut-at-start", "bert-reranker", {"tokenizer_config.json": {"truncation_side": "left"}})
     oldest = {"config.json": {"sbert_ce_default_activation_function": identity}}
     reranker("reranker-oldest", "bert-reranker", oldest)
     reranker("reranker-old", "bert-reranker", {"config.json": {"sentence_transformers": {"activation_fn": tanh}}})

@@ -1,0 +1,149 @@
+// Tiny checkpoints of every family against transformers.
+#include "cases.h"
+
+namespace sextant::test {
+namespace {
+
+constexpr double kTinyTolerance = 1e-5;
+
+bool hidden_states_match(const Case& test, const Model& model, double tolerance = kTinyTolerance) {
+  return near(test.sample(model.forward(test.inputs()).values), test.expected("hidden"), tolerance);
+}
+
+TEST(Families, MatchTransformersWithEveryHeadAndSetting) {
+  for (const Case& test : Case::tiny("network")) test.check(test.load(), kTinyTolerance);
+}
+
+TEST(Families, StopMatchingWithoutTheirPositions) {
+  for (const Case& test : Case::tiny("network")) {
+    if (!test.record["changes"].members().empty()) continue;
+    const Model model = test.load({.positional = "none", .precision = Precision::f32});
+    EXPECT_FALSE(hidden_states_match(test, model, 1e-2)) << test.name;
+  }
+}
+
+TEST(Families, StopMatchingWithAPartOfTheirPositions) {
+  const std::pair<const char*, const char*> parts[] = {{"mpnet", "learned"},
+                                                       {"mpnet", "t5"},
+                                                       {"modernbert", "rope:base=160000"},
+                                                       {"llama", "rope:pairing=interleaved"},
+                                                       {"roberta", "native+shift:by=1"}};
+  for (const auto& [name, spec] : parts) {
+    const Case test = Case::named(name);
+    EXPECT_FALSE(hidden_states_match(test, test.load({.positional = spec, .precision = Precision::f32}), 1e-3)) << spec;
+  }
+}
+
+TEST(Families, TellTheExactGeluFromTheApproximateOne) {
+  const Case exact = Case::named("bert"), approximate = Case::named("bert-gelu_new");
+  EXPECT_FALSE(hidden_states_match(exact, approximate.load()));
+  EXPECT_FALSE(hidden_states_match(approximate, exact.load()));
+}
+
+TEST(Families, GiveAnInputTheSameRowsInAnyBatch) {
+  for (const char* name : {"bert", "roberta", "mpnet", "modernbert", "gpt2", "mistral-window", "qwen3", "bloom",
+                           "rope-dynamic", "rope-longrope", "sextant"}) {
+    for (const Precision precision : {Precision::f32, Precision::int8}) {
+      const Case test = Case::named(name);
+      const Model model = test.load({.precision = precision});
+      const Input longer = test.inputs()[0], shorter = test.inputs()[1];
+      const Input own(std::vector<int>(longer.tokens->begin() + 3, longer.tokens->begin() + 26));
+      const std::vector<float> alone = model.forward({own}).values.values;
+      const double tolerance = precision == Precision::f32 ? 1e-5 : 0;
+      for (const Input& other : {own, shorter, longer}) {
+        const std::vector<float> before = model.forward({own, other}).values.values;
+        const std::vector<float> after = model.forward({other, own}).values.values;
+        EXPECT_TRUE(near(std::span(before).first(alone.size()), alone, tolerance)) << name;
+        EXPECT_TRUE(near(std::span(after).last(alone.size()), alone, tolerance)) << name;
+      }
+    }
+  }
+}
+
+TEST(Families, StayCloseToTransformersAtLowerPrecision) {
+  for (const Case& test : Case::tiny("network")) {
+    if (!test.record["changes"].members().empty()) continue;
+    for (const Precision precision : {Precision::bf16, Precision::int8}) {
+      const Array hidden = test.load({.precision = precision}).forward(test.inputs()).values;
+      EXPECT_GT(cosine(test.sample(hidden), test.expected("hidden")), 0.995)
+          << test.name << " " << to_string(precision);
+    }
+  }
+}
+
+TEST(Families, KeepTwoRowsOfThePositionTableBackForPadding) {
+  for (const auto& [name, rows] : {std::pair{"roberta", 66}, {"xlm-roberta-reranker", 66}, {"mpnet", 162}}) {
+    const Model model = TinyCopy(name).load();
+    EXPECT_EQ(model.forward({std::vector<int>(rows - 2, 5)}).values.rows(), rows - 2);
+    EXPECT_TRUE(
+        fails_with([&] { model.forward({std::vector<int>(rows - 1, 5)}); }, {"limit is " + std::to_string(rows - 2)}));
+  }
+}
+
+TEST(Rope, OldAndNewSpellingsGiveTheSameSpec) {
+  for (const std::string type : {"default", "linear", "dynamic", "yarn", "llama3", "longrope"}) {
+    EXPECT_EQ(Case::named("rope-" + type).load().info().positional,
+              Case::named("rope-" + type + "-old").load().info().positional);
+  }
+  EXPECT_EQ(Case::named("rope-yarn").load().info().native_positional,
+            "rope:base=300,pairing=halves,original=32,scaling=yarn,factor=2");
+}
+
+TEST(Rope, EveryScalingShowsInTheResult) {
+  const Case unscaled = Case::named("rope-default");
+  for (const Case& test : Case::tiny("network")) {
+    if (!test.name.starts_with("rope-") || test.name.starts_with(unscaled.name)) continue;
+    EXPECT_FALSE(near(test.expected("hidden"), unscaled.expected("hidden"), 1e-2)) << test.name;
+  }
+}
+
+TEST(Rope, AnOverrideChangesBothTheResultAndTheLimit) {
+  const Model model =
+      Case::named("rope-default").load({.positional = "rope:scaling=linear,factor=2.5", .precision = Precision::f32});
+  EXPECT_TRUE(hidden_states_match(Case::named("rope-linear"), model));
+  EXPECT_EQ(model.info().max_tokens, 160);
+}
+
+TEST(Rope, ALocalBaseOfNullIsTheGlobalOne) {
+  const TinyCopy copy("modernbert");
+  copy.change("config.json", R"({"rope_parameters": null, "global_rope_theta": 77})");
+  copy.write("config.json", R"({"local_rope_theta": null,)" + read_file(copy.path() / "config.json").substr(1));
+  EXPECT_EQ(copy.load().info().native_positional,
+            "rope:base=77,pairing=halves,original=64,layers=0/3+rope:base=77,pairing=halves,original=64,layers=1/2");
+}
+
+TEST(Heads, RerankersMatchCrossEncoderInLogitsAndScores) {
+  for (const Case& test : Case::tiny("reranker")) test.check(test.load(), kTinyTolerance);
+}
+
+TEST(Heads, ClassifiersFollowTheProblemType) {
+  for (const Case& test : Case::tiny("classifier")) test.check(test.load(), kTinyTolerance);
+}
+
+TEST(Heads, ABrokenHeadStopsOnlyTheCallsThatNeedIt) {
+  const Inputs ids = {std::vector<int>{5, 6, 7}};
+  const TinyCopy classifier("bert-reranker");
+  const std::vector<float> vector = classifier.load().embed(ids).values.values;
+  classifier.change("config.json", R"({"id2label": {"0": "no", "1": "yes"}})");
+  EXPECT_EQ(classifier.load().embed(ids).values.values, vector);
+  EXPECT_TRUE(fails_with([&] { classifier.load().classify(ids); }, {"classifier.weight", "[1, 24]", "[2, 24]"}));
+
+  const TinyCopy decoder("llama");
+  decoder.change("config.json", R"({"tie_word_embeddings": false})");
+  EXPECT_EQ(decoder.load().embed(ids).values.values, TinyCopy("llama").load().embed(ids).values.values);
+  EXPECT_TRUE(fails_with([&] { decoder.load().generate(ids); }, {"lm_head.weight"}));
+  EXPECT_TRUE(fails_with([&] { decoder.load().forward(ids, {.logits = true}); }, {"lm_head.weight"}));
+}
+
+TEST(Heads, GenerationEndsAtTheTokensOfTheGenerationConfig) {
+  const Case test = Case::named("qwen2");
+  const std::vector<int> continuation = ids_of(test.record["continuation"]);
+  const TinyCopy copy("qwen2");
+  copy.change("generation_config.json", R"({"eos_token_id": [0, )" + std::to_string(continuation[0]) + "]}");
+  const Generation result = copy.load().generate({ids_of(test.record["prompt"])})[0];
+  EXPECT_EQ(result.finish, Finish::end_token);
+  EXPECT_EQ(result.tokens, std::vector{continuation[0]});
+}
+
+}  // namespace
+}  // namespace sextant::test
