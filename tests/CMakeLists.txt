@@ -36,6 +36,6 @@ sextant_tests(engine sextant_engine OpenMP::OpenMP_CXX)
 
 sextant_tests(c sextant)
 
-sextant_tests(cli sextant sextant_io)
+sextant_tests(cli sextant sextant_records)
 add_dependencies(cli_tests sextant_cli)
 target_compile_definitions(cli_tests PRIVATE SEXTANT_CLI="$<TARGET_FILE:sextant_cli>")

@@ -1,8 +1,14 @@
+# The record readers are a library of their own, so that tests and fuzzers can reach them.
+file(GLOB readers CONFIGURE_DEPENDS records/*.cpp)
+add_library(sextant_records STATIC ${readers})
+target_include_directories(sextant_records PUBLIC .)
+target_link_libraries(sextant_records PUBLIC sextant_io PRIVATE PkgConfig::utf8proc)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${readers})
 add_executable(sextant_cli ${sources})
-target_include_directories(sextant_cli PRIVATE .)
 target_compile_definitions(sextant_cli PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sextant_cli PRIVATE sextant sextant_io CLI11::CLI11 spdlog::spdlog PkgConfig::utf8proc
+target_link_libraries(sextant_cli PRIVATE sextant sextant_records CLI11::CLI11 spdlog::spdlog PkgConfig::utf8proc
                                           OpenMP::OpenMP_CXX)
 set_target_properties(sextant_cli PROPERTIES OUTPUT_NAME sextant RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # These two hold the heavy headers, and seldom change.

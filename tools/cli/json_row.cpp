@@ -10,21 +10,7 @@
 namespace sextant::cli {
 namespace {
 
-// JSON may hold DEL and the C1 controls as they are, but a terminal would obey them.
-void append_json(std::string& out, std::string_view json) {
-  constexpr std::string_view kHex = "0123456789abcdef";
-  for (size_t at = 0; at < json.size(); ++at) {
-    const bool is_c1 = json[at] == '\xC2' && at + 1 < json.size() && static_cast<uint8_t>(json[at + 1]) < 0xA0;
-    if (is_c1 || json[at] == '\x7F') {
-      const auto code = static_cast<uint8_t>(json[is_c1 ? ++at : at]);
-      out += {'\\', 'u', '0', '0', kHex[code / 16], kHex[code % 16]};
-    } else {
-      out += json[at];
-    }
-  }
-}
-
-void append_value(std::string& out, std::string_view text) { append_json(out, io::json_string(text)); }
+void append_value(std::string& out, std::string_view text) { out += io::json_string(text); }
 void append_value(std::string& out, const JsonRow& row) { out += row.object(); }
 
 template <class T>
@@ -54,7 +40,7 @@ JsonRow& JsonRow::raw(std::string_view key, std::string_view json) {
   if (!members_.empty()) members_ += ',';
   append_value(members_, key);
   members_ += ':';
-  append_json(members_, json);
+  members_ += json;
   return *this;
 }
 

@@ -93,7 +93,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
 void write_npy(const std::filesystem::path& path, const Array& array) {
   OutputFile file(path);
   file.append(io::npy_header(array.shape));
-  file.append(bytes_of(array.values));
+  file.append(bytes_of(std::span(array.values)));
   file.commit();
 }
 

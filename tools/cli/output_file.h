@@ -42,7 +42,8 @@ class OutputFile {
 /// In lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 
-inline std::string_view bytes_of(std::span<const float> values) {
+template <class T>
+std::string_view bytes_of(std::span<T> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 

@@ -64,7 +64,7 @@ std::string printable(std::string_view text, std::string_view keep) {
       safe += bytes;
     } else if (code == '\n' || code == '\t' || code == '\r') {
       safe += code == '\n' ? "\\n" : code == '\t' ? "\\t" : "\\r";
-    } else if (bytes.size() == 1) {
+    } else if (code < 0x20) {
       safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(bytes[0]));
     } else {
       safe += fmt::format("\\u{:04x}", code);

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "command.h"
+#include "io/file.h"
+#include "records/records.h"
+
+namespace sextant::cli {
+
+/// The options that say what to read.
+struct InputOptions {
+  std::string file = "-";
+  std::string format, field, pair_field, id_field;  ///< empty unless given
+  bool tokens = false;
+
+  /// `file_option` is how the command takes the file's name.
+  void declare(Arguments& arguments, const std::string& file_option = "FILE");
+  void declare_pairs(Arguments& arguments);
+  Layout layout() const;
+};
+
+/// A file or standard input, read as records.
+class InputFile : private Bytes {
+ public:
+  /// What a regular file holds.
+  struct Survey {
+    size_t records = 0;
+    std::string digest;
+  };
+
+  /// A regular file is checked from end to end here.
+  explicit InputFile(const InputOptions& options);
+
+  /// Null for a pipe or a terminal, which can be read only once.
+  const Survey* survey() const { return is_regular_ ? &survey_ : nullptr; }
+  /// Hands over every record from the first. `before_waiting` is called whenever a pipe has run dry.
+  void read(const std::function<void(Record&)>& take, const std::function<void()>& before_waiting = {});
+
+  /// Whether `path` is this file, under any name.
+  bool is(const std::string& path) const;
+  /// Throws if a regular file has been written to since it was opened.
+  void check_unchanged() const;
+  [[noreturn]] void fail(const std::string& problem, size_t line) const;
+
+ private:
+  size_t read(std::span<char> into) override;
+  bool has_paused() override;
+  bool is_ready(int milliseconds) const;
+  std::string stamp() const;
+  void check_first_text(const Record& record) const;
+  void take_survey();
+
+  Layout layout_;
+  bool format_is_assumed_;
+  std::string name_;
+  std::unique_ptr<io::Descriptor> opened_;
+  int descriptor_ = 0;
+  bool is_regular_ = false;
+  int64_t start_ = 0;
+  std::string stamp_, remark_;
+  Survey survey_;
+  std::function<void()> before_waiting_;
+};
+
+}  // namespace sextant::cli

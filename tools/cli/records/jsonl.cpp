@@ -1,0 +1,50 @@
+// JSON Lines: one object a line.
+#include "records/formats.h"
+
+namespace sextant::cli {
+namespace {
+
+class JsonlReader : public RecordReader {
+ public:
+  using RecordReader::RecordReader;
+
+ protected:
+  Found read(Record& record) override {
+    std::string_view line;
+    if (!lines().next(line)) return Found::end;
+    line = trimmed(line);
+    if (line.empty()) return Found::nothing;
+    if (count_token_ids(line) > 1) lines().fail("this looks like token ids; to run them, add --tokens");
+    if (line.starts_with('[')) {
+      lines().fail("this is a JSON array, but JSON Lines has one object a line; `jq -c '.[]'` converts it");
+    }
+    if (line == "{") lines().fail("this object spans lines, but JSON Lines has one a line; `jq -c .` converts it");
+
+    record.line = lines().number();
+    const io::Json row = io::Json::parse(line, lines().place(record.line));
+    record.input.text = member_of(row, layout().field, lines()).string("");
+    if (!layout().pair_field.empty()) record.input.pair = member_of(row, layout().pair_field, lines()).string("");
+    record.id = id_of(row, layout(), lines());
+    return Found::record;
+  }
+};
+
+}  // namespace
+
+io::Json member_of(const io::Json& row, const std::string& key, const Lines& lines) {
+  if (row.has(key)) return row[key];
+  std::vector<std::string> keys;
+  for (const auto& member : row.members()) keys.emplace_back(member.first);
+  lines.fail("there is no field " + io::excerpt(key) + " (it has " + quoted_names(keys) + "); " +
+             (row.has("tokens") ? "to run token ids, add --tokens" : "see --field, --pair-field and --id-field"));
+}
+
+std::string id_of(const io::Json& row, const Layout& layout, const Lines& lines) {
+  return layout.needs_id || row.has(layout.id_field) ? member_of(row, layout.id_field, lines).dump() : "";
+}
+
+std::unique_ptr<RecordReader> make_jsonl_reader(Lines& lines, const Layout& layout) {
+  return std::make_unique<JsonlReader>(lines, layout);
+}
+
+}  // namespace sextant::cli

@@ -1,0 +1,72 @@
+#include "records/lines.h"
+
+#include <fmt/format.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+namespace sextant::cli {
+
+size_t MemoryBytes::read(std::span<char> into) {
+  const size_t count = rest_.copy(into.data(), std::min(into.size(), step_));
+  rest_.remove_prefix(count);
+  return count;
+}
+
+// A CR ends its line at once, so as not to wait for an LF that may never come. If one does come, it is skipped here.
+bool Lines::find_end() {
+  if (after_cr_ && start_ < buffer_.size()) {
+    after_cr_ = false;
+    if (buffer_[start_] == '\n') end_ = ++start_;
+  }
+  const auto is_end = [](char byte) { return byte == '\n' || byte == '\r'; };
+  end_ = std::find_if(buffer_.begin() + end_, buffer_.end(), is_end) - buffer_.begin();
+  if (end_ - start_ > kMaxRecordBytes) {
+    fail(fmt::format("the line is longer than the limit of {} MB", kMaxRecordBytes >> 20), number_ + 1);
+  }
+  return end_ < buffer_.size();
+}
+
+bool Lines::next(std::string_view& line) {
+  while (!find_end() && !exhausted_) {
+    buffer_.erase(0, start_);
+    end_ -= std::exchange(start_, 0);
+    std::array<char, 1 << 16> block;
+    const size_t count = bytes_.read(block);
+    buffer_.append(block.data(), count);
+    exhausted_ = count == 0;
+  }
+  if (start_ == buffer_.size()) return false;
+
+  line = std::string_view(buffer_).substr(start_, end_ - start_);
+  if (end_ < buffer_.size()) after_cr_ = buffer_[end_++] == '\r';
+  start_ = end_;
+  if (++number_ == 1 && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  check_utf8(line);
+  return true;
+}
+
+bool Lines::has_paused() { return !find_end() && !exhausted_ && bytes_.has_paused(); }
+
+void Lines::check_utf8(std::string_view line) const {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(line.data());
+  for (ptrdiff_t at = 0, size = 0; at < std::ssize(line); at += size) {
+    int32_t code = 0;
+    size = bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(line) - at, &code);
+    if (size < 0) fail(fmt::format("byte {} (0x{:02X}) is not UTF-8; save the file as UTF-8 text", at + 1, bytes[at]));
+  }
+}
+
+void Lines::fail(const std::string& problem, size_t line) const {
+  throw std::runtime_error(place(line == 0 ? number_ : line) + ": " + problem);
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+}  // namespace sextant::cli

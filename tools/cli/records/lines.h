@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace sextant::cli {
+
+/// The most bytes in a line, or in a record that spans lines.
+constexpr size_t kMaxRecordBytes = size_t{64} << 20;
+
+inline std::string place_in(const std::string& file, size_t line) { return file + ", line " + std::to_string(line); }
+
+/// Where lines come from.
+class Bytes {
+ public:
+  virtual ~Bytes() = default;
+  /// Waits for at least one byte, and gives the count; 0 is the end.
+  virtual size_t read(std::span<char> into) = 0;
+  /// Whether the writer has gone quiet without ending, as one does that waits for an answer.
+  virtual bool has_paused() { return false; }
+};
+
+class MemoryBytes : public Bytes {
+ public:
+  /// A read gives at most `step` bytes.
+  explicit MemoryBytes(std::string_view bytes, size_t step = kMaxRecordBytes) : rest_(bytes), step_(step) {}
+  size_t read(std::span<char> into) override;
+
+ private:
+  std::string_view rest_;
+  size_t step_;
+};
+
+/// Lines of UTF-8 that end in LF, CRLF, CR or the end of the bytes. A byte-order mark is dropped.
+class Lines {
+ public:
+  /// `name` stands in errors.
+  Lines(Bytes& bytes, std::string name) : bytes_(bytes), name_(std::move(name)) {}
+
+  /// The line is valid until the next call. It never waits for more than that line.
+  bool next(std::string_view& line);
+  /// Of the last line, counted from 1.
+  size_t number() const { return number_; }
+  /// Whether next() would have to wait for a writer that has gone quiet.
+  bool has_paused();
+
+  std::string place(size_t line) const { return place_in(name_, line); }
+  /// Throws std::runtime_error that names the line: the last one, by default.
+  [[noreturn]] void fail(const std::string& problem, size_t line = 0) const;
+
+ private:
+  bool find_end();
+  void check_utf8(std::string_view line) const;
+
+  Bytes& bytes_;
+  std::string name_;
+  std::string buffer_;
+  size_t start_ = 0, end_ = 0;  // of the next line, as far as it has been searched
+  size_t number_ = 0;
+  bool after_cr_ = false, exhausted_ = false;
+};
+
+/// Without the spaces and tabs at its ends.
+std::string_view trimmed(std::string_view text);
+
+}  // namespace sextant::cli

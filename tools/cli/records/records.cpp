@@ -1,0 +1,75 @@
+#include "records/records.h"
+
+#include "records/formats.h"
+
+namespace sextant::cli {
+namespace {
+
+class TextReader : public RecordReader {
+ public:
+  using RecordReader::RecordReader;
+
+ protected:
+  Found read(Record& record) override {
+    std::string_view line;
+    if (!lines().next(line)) return Found::end;
+    record.line = lines().number();
+    record.input.text = line;
+    return trimmed(line).empty() ? Found::blank : Found::record;
+  }
+};
+
+}  // namespace
+
+bool RecordReader::next(Record& record) {
+  while (!releasing_) {
+    // A writer that pauses after a blank line is waiting for its answer.
+    if (!held_.empty() && lines_.has_paused()) break;
+    record = {};
+    const Found found = read(record);
+    if (found == Found::end) return false;
+    if (found == Found::nothing) continue;
+    if (found == Found::record && held_.empty()) return true;
+
+    Run* last = held_.empty() || found == Found::record ? nullptr : &held_.back();
+    if (last && last->first.line + last->count == record.line && last->first.input.text == record.input.text &&
+        last->first.input.pair == record.input.pair) {
+      ++last->count;
+    } else {
+      held_.push_back({.first = record});
+    }
+    releasing_ = found == Found::record;
+  }
+  Run& run = held_.front();
+  record = run.first;
+  ++run.first.line;
+  if (--run.count == 0) held_.pop_front();
+  releasing_ = !held_.empty();
+  return true;
+}
+
+std::unique_ptr<RecordReader> make_reader(Lines& lines, const Layout& layout) {
+  if (layout.format == Format::text) return std::make_unique<TextReader>(lines, layout);
+  if (layout.format == Format::jsonl) return make_jsonl_reader(lines, layout);
+  return layout.format == Format::tokens ? make_token_reader(lines, layout) : make_csv_reader(lines, layout);
+}
+
+std::vector<Record> read_records(std::string_view bytes, const Layout& layout, const std::string& name) {
+  MemoryBytes memory(bytes);
+  Lines lines(memory, name);
+  const auto reader = make_reader(lines, layout);
+  std::vector<Record> records;
+  for (Record record; reader->next(record);) records.push_back(record);
+  return records;
+}
+
+std::string quoted_names(const std::vector<std::string>& names) {
+  constexpr size_t kMostNames = 12;
+  std::string list;
+  for (size_t index = 0; index < names.size() && index < kMostNames; ++index) {
+    list += (index == 0 ? "" : ", ") + io::excerpt(names[index]);
+  }
+  return names.empty() ? "none" : names.size() > kMostNames ? list + ", ..." : list;
+}
+
+}  // namespace sextant::cli

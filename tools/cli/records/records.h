@@ -1,0 +1,69 @@
+// Turns the lines of a file into inputs. Faults throw std::runtime_error that names the line.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "records/lines.h"
+#include "sextant/sextant.h"
+
+namespace sextant::cli {
+
+enum class Format { text, jsonl, csv, tsv, tokens };
+
+struct Layout {
+  Format format = Format::text;
+  std::string field = "text";
+  std::string pair_field;  ///< empty for single texts
+  std::string id_field = "id";
+  bool needs_id = false;  ///< a record without that field is an error
+};
+
+struct Record {
+  size_t line = 0;  ///< where it starts
+  Input input;
+  std::string id;  ///< as JSON; empty if it has none
+};
+
+class RecordReader {
+ public:
+  RecordReader(Lines& lines, Layout layout) : lines_(lines), layout_(std::move(layout)) {}
+  virtual ~RecordReader() = default;
+
+  /// False at the end. Blank records at the end are dropped.
+  bool next(Record& record);
+  /// What the user should know of how the file was read, if anything.
+  virtual std::string remark() const { return ""; }
+
+ protected:
+  enum class Found { record, blank, nothing, end };
+  /// Fills a fresh record. A blank one keeps its place only if a real one follows.
+  virtual Found read(Record& record) = 0;
+
+  Lines& lines() const { return lines_; }
+  const Layout& layout() const { return layout_; }
+
+ private:
+  struct Run {  // of equal records on neighbouring lines
+    Record first;
+    size_t count = 1;
+  };
+
+  Lines& lines_;
+  Layout layout_;
+  std::deque<Run> held_;
+  bool releasing_ = false;
+};
+
+std::unique_ptr<RecordReader> make_reader(Lines& lines, const Layout& layout);
+
+/// Every record of a file in memory.
+std::vector<Record> read_records(std::string_view bytes, const Layout& layout, const std::string& name = "input");
+
+/// How many numbers the line has, if it could be a line of a token file; otherwise -1.
+int count_token_ids(std::string_view line);
+
+}  // namespace sextant::cli

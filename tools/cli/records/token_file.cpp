@@ -1,0 +1,104 @@
+// Token files. A sequence is a line of ids, or a list in brackets, which may span lines and stand in a list of lists.
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "records/formats.h"
+
+namespace sextant::cli {
+namespace {
+
+constexpr std::string_view kIdSeparators = " \t,;";
+constexpr std::string_view kIdEnds = " \t,;[]";
+
+class TokenReader : public RecordReader {
+ public:
+  using RecordReader::RecordReader;
+
+ protected:
+  Found read(Record& record) override {
+    std::vector<int>& ids = record.input.tokens.emplace();
+    bool in_list = false;  // the last bracket opened
+    while (true) {
+      rest_.remove_prefix(std::min(rest_.find_first_not_of(kIdSeparators), rest_.size()));
+      if (rest_.empty()) {
+        if (depth_ == 0 && !ids.empty()) return Found::record;
+        if (!next_line(in_list ? record.line : outermost_line_)) return Found::end;
+        if (depth_ == 0 && trimmed(rest_).starts_with('{')) return read_object(record);
+      } else if (rest_.front() == '[') {
+        if (!ids.empty() && in_list) lines().fail("this list's bracket is never closed", record.line);
+        if (!ids.empty()) lines().fail("ids stand outside the brackets");
+        rest_.remove_prefix(1);
+        record.line = lines().number();
+        if (depth_++ == 0) outermost_line_ = record.line;
+        in_list = line_has_list_ = true;
+      } else if (rest_.front() == ']') {
+        if (depth_-- == 0) lines().fail("a bracket closes that was never opened");
+        rest_.remove_prefix(1);
+        if (in_list) return Found::record;
+      } else {
+        ids.push_back(take_id());
+        if (!in_list && (depth_ > 0 || line_has_list_)) lines().fail("ids stand outside the brackets");
+        if (!in_list) record.line = lines().number();
+        if (ids.size() > kMaxRecordBytes / 2) lines().fail("this list is over the limit on a record", record.line);
+      }
+    }
+  }
+
+ private:
+  bool next_line(size_t open_since) {
+    line_has_list_ = false;
+    if (lines().next(rest_)) return true;
+    if (depth_ > 0) lines().fail("this list's bracket is never closed", open_since);
+    return false;
+  }
+
+  int take_id() {
+    const std::string_view word = rest_.substr(0, rest_.find_first_of(kIdEnds));
+    rest_.remove_prefix(word.size());
+    return to_id(word);
+  }
+
+  int to_id(std::string_view word) const {
+    int id = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), id);
+    if (error == std::errc() && end == word.data() + word.size() && id >= 0) return id;
+    const bool is_number = error != std::errc::invalid_argument;
+    lines().fail(io::excerpt(word) + " is not a token id" +
+                 (is_number ? ", which is a whole number from 0 up" : "; if the file is text, leave out --tokens"));
+  }
+
+  // A row as `tokenize --json` writes it.
+  Found read_object(Record& record) {
+    record.line = lines().number();
+    const io::Json row = io::Json::parse(std::exchange(rest_, {}), lines().place(record.line));
+    if (!row.has("tokens")) lines().fail("there is no field \"tokens\"; if the file is text, leave out --tokens");
+    for (const io::Json& id : row["tokens"].items()) record.input.tokens->push_back(to_id(id.dump()));
+    record.id = id_of(row, layout(), lines());
+    return Found::record;
+  }
+
+  std::string_view rest_;  // of the current line
+  size_t depth_ = 0, outermost_line_ = 0;
+  bool line_has_list_ = false;
+};
+
+}  // namespace
+
+int count_token_ids(std::string_view line) {
+  int count = 0;
+  bool in_number = false;
+  for (const char letter : line) {
+    const bool is_digit = letter >= '0' && letter <= '9';
+    if (!is_digit && kIdEnds.find(letter) == std::string_view::npos) return -1;
+    count += is_digit && !in_number ? 1 : 0;
+    in_number = is_digit;
+  }
+  return count;
+}
+
+std::unique_ptr<RecordReader> make_token_reader(Lines& lines, const Layout& layout) {
+  return std::make_unique<TokenReader>(lines, layout);
+}
+
+}  // namespace sextant::cli
