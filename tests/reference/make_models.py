@@ -413,7 +413,9 @@ def classifiers():
     for problem in ("single_label_classification", "multi_label_classification", "regression"):
         changes = {"config.json": {"problem_type": problem}}
         with changed("distilbert", changes) as folder:
-            results = tf.pipeline("text-classification", folder, dtype=torch.float32)(TEXTS, top_k=None, truncation=True)
+            results = tf.pipeline("text-classification", folder, dtype=torch.float32)(
+                TEXTS, top_k=None, truncation=True
+            )
         scores = [{entry["label"]: entry["score"] for entry in result} for result in results]
         outputs = {"scores": torch.tensor([[row[label] for label in LABELS.values()] for row in scores])}
         record(problem, "classifier", "distilbert", changes, TEXTS, outputs, labels=list(LABELS.values()))

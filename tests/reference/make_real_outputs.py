@@ -12,7 +12,18 @@ from safetensors.torch import save_file
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 ROOT = Path(__file__).parent.parent / "fixtures" / "models"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+CHECKPOINTS = {
+    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
+    "e5": "intfloat/e5-small-v2",
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "mpnet": "sentence-transformers/all-mpnet-base-v2",
+    "reranker": "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "roberta": "FacebookAI/roberta-base",
+    "modernbert": "answerdotai/ModernBERT-base",
+    "gpt2": "openai-community/gpt2",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+}
 F32 = {"dtype": torch.float32}
 COLUMN_STEP = 997  # of a language model's logits, only every 997th column is kept
 
@@ -36,28 +47,30 @@ QUERY = "How did sailors work out their longitude?"
 cases, expected = {}, {}
 
 
-def record(name, model, kind, inputs, outputs, **more):
-    cases[name] = {"model": model, "kind": kind, "inputs": inputs} | more
+def record(name, kind, inputs, outputs, **more):
+    cases[name] = {"model": CHECKPOINTS[name], "kind": kind, "inputs": inputs} | more
     expected.update({f"{name}/{key}": value.contiguous().clone() for key, value in outputs.items()})
 
 
-def embedder(name, checkpoint, texts):
-    vectors = SentenceTransformer(checkpoint, model_kwargs=F32).encode(texts, batch_size=1, convert_to_tensor=True)
-    record(name, checkpoint, "embedder", texts, {"vectors": vectors})
+def embedder(name, texts):
+    vectors = SentenceTransformer(CHECKPOINTS[name], model_kwargs=F32).encode(
+        texts, batch_size=1, convert_to_tensor=True
+    )
+    record(name, "embedder", texts, {"vectors": vectors})
 
 
 def text_of(tokens):
     """Words that are one token each for MiniLM, so that the text has `tokens` tokens with [CLS] and [SEP]."""
-    tokenizer = tf.AutoTokenizer.from_pretrained(MINILM)
+    tokenizer = tf.AutoTokenizer.from_pretrained(CHECKPOINTS["minilm"])
     words = [word for word in PASSAGE.split() if len(tokenizer.tokenize(word)) == 1]
     text = " ".join((words * 9)[: tokens - 2])
     assert len(tokenizer(text).input_ids) == tokens
     return text
 
 
-def language_model(name, checkpoint, head):
-    model = head.from_pretrained(checkpoint, **F32)
-    tokenizer = tf.AutoTokenizer.from_pretrained(checkpoint)
+def language_model(name, head):
+    model = head.from_pretrained(CHECKPOINTS[name], **F32)
+    tokenizer = tf.AutoTokenizer.from_pretrained(CHECKPOINTS[name])
     ids = tokenizer(PASSAGE, return_tensors="pt").input_ids
     result = model(ids)
     outputs = {"logits": result.logits[0, ::5, ::COLUMN_STEP]}
@@ -67,39 +80,41 @@ def language_model(name, checkpoint, head):
         continued = model.generate(prompt, do_sample=False, max_new_tokens=16)
         more |= {"prompt": prompt[0].tolist(), "continuation": continued[0, 12:].tolist()}
         more["perplexity"] = torch.nn.functional.cross_entropy(result.logits[0, :-1], ids[0, 1:]).exp().item()
-    record(name, checkpoint, "network", ids.tolist(), outputs, **more)
+    record(name, "network", ids.tolist(), outputs, **more)
 
 
-def reranker(name, checkpoint):
+def reranker(name):
     documents = [*SENTENCES, PASSAGE, PASSAGE * 4]
-    model, pairs = CrossEncoder(checkpoint, model_kwargs=F32), [(QUERY, document) for document in documents]
+    model, pairs = CrossEncoder(CHECKPOINTS[name], model_kwargs=F32), [(QUERY, document) for document in documents]
     outputs = {"scores": model.predict(pairs, batch_size=1, convert_to_tensor=True)}
     outputs["logits"] = model.predict(pairs, batch_size=1, activation_fn=torch.nn.Identity(), convert_to_tensor=True)
-    record(name, checkpoint, "reranker", documents, outputs, query=QUERY)
+    record(name, "reranker", documents, outputs, query=QUERY)
 
 
-def classifier(name, checkpoint):
-    model = tf.AutoModelForSequenceClassification.from_pretrained(checkpoint, **F32)
-    logits = model(**tf.AutoTokenizer.from_pretrained(checkpoint)(SENTENCES, padding=True, return_tensors="pt")).logits
+def classifier(name):
+    model = tf.AutoModelForSequenceClassification.from_pretrained(CHECKPOINTS[name], **F32)
+    logits = model(
+        **tf.AutoTokenizer.from_pretrained(CHECKPOINTS[name])(SENTENCES, padding=True, return_tensors="pt")
+    ).logits
     outputs = {"logits": logits, "scores": logits.softmax(-1)}
-    record(name, checkpoint, "classifier", SENTENCES, outputs, labels=list(model.config.id2label.values()))
+    record(name, "classifier", SENTENCES, outputs, labels=list(model.config.id2label.values()))
 
 
 @torch.no_grad()
 def main():
     english = [*SENTENCES, PASSAGE]
-    embedder("minilm", MINILM, english + [text_of(tokens) for tokens in (127, 128, 129, 255, 256, 257, 600)])
-    embedder("e5", "intfloat/e5-small-v2", [f"query: {text}" for text in english])
-    embedder("multilingual", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", english + FOREIGN)
-    embedder("mpnet", "sentence-transformers/all-mpnet-base-v2", english)
-    reranker("reranker", "cross-encoder/ms-marco-MiniLM-L6-v2")
-    classifier("distilbert", "distilbert/distilbert-base-uncased-finetuned-sst-2-english")
-    for name, checkpoint in (("roberta", "FacebookAI/roberta-base"), ("modernbert", "answerdotai/ModernBERT-base")):
-        language_model(name, checkpoint, tf.AutoModelForMaskedLM)
-        vectors = SentenceTransformer(checkpoint, model_kwargs=F32).encode(SENTENCES, convert_to_tensor=True)
+    embedder("minilm", english + [text_of(tokens) for tokens in (127, 128, 129, 255, 256, 257, 600)])
+    embedder("e5", [f"query: {text}" for text in english])
+    embedder("multilingual", english + FOREIGN)
+    embedder("mpnet", english)
+    reranker("reranker")
+    classifier("distilbert")
+    for name in ("roberta", "modernbert"):
+        language_model(name, tf.AutoModelForMaskedLM)
+        vectors = SentenceTransformer(CHECKPOINTS[name], model_kwargs=F32).encode(SENTENCES, convert_to_tensor=True)
         cases[name]["texts"], expected[f"{name}/vectors"] = SENTENCES, vectors
-    language_model("gpt2", "openai-community/gpt2", tf.AutoModelForCausalLM)
-    language_model("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct", tf.AutoModelForCausalLM)
+    language_model("gpt2", tf.AutoModelForCausalLM)
+    language_model("smollm2", tf.AutoModelForCausalLM)
 
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(case, ensure_ascii=False)}" for name, case in cases.items())
     (ROOT / "real.json").write_text(f"{{\n{lines}\n}}\n")
