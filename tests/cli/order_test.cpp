@@ -34,6 +34,7 @@ TEST(OrderCommand, ExplainsADifferenceThatPositionsDidNotMake) {
   EXPECT_TRUE(contains(order_page({"a cat", "a dog", "-p", "none"}), "not the same bag of tokens"));
   EXPECT_TRUE(contains(run_tool({"order", "a cat", "a dog", "-p", "none"}).err, "not the same bag of tokens"));
   EXPECT_TRUE(contains(order_page({"-m", "random:causal=1", "-p", "none"}), "causal"));
+  EXPECT_TRUE(contains(order_page({"--precision", "int8", "-p", "alibi"}), "unclear"));
 }
 
 TEST(OrderCommand, AttentionWithoutPositionsOnlySwapsRowsAndColumns) {

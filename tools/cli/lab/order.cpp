@@ -17,10 +17,13 @@
 namespace sextant::cli {
 namespace {
 
+/// Distances that rounding can make, in f32 and in the lower precisions.
+constexpr double kFloatRounding = 1e-9, kCoarseRounding = 1e-3;
+
 struct Verdict {
   std::string spec;
-  double distance = 0;  // one minus the cosine
-  bool same = false;
+  double distance = 0;       // one minus the cosine
+  std::optional<bool> same;  // absent where rounding could explain the distance, but need not
 };
 
 class Order : public Command {
@@ -51,7 +54,8 @@ class Order : public Command {
       if (!model) continue;
       const Verdict& verdict = verdicts_.emplace_back(judge(spec, *model));
       JsonRow row;
-      row.text("positional", spec).number("distance", verdict.distance).boolean("same", verdict.same);
+      row.text("positional", spec).number("distance", verdict.distance);
+      row.raw("same", verdict.same ? fmt::to_string(*verdict.same) : "null");
       row.boolean("same_tokens", same_bag_).text("weights", is_random() ? "random" : "trained");
       if (attention_) pictures += show_attention(*model, spec, texts_, view_, row);
       json += row.line();
@@ -62,9 +66,7 @@ class Order : public Command {
   }
 
  private:
-  bool is_random() const { return info_.name == "random" || info_.name.starts_with("random:"); }
-  /// Smaller distances are rounding.
-  double rounding() const { return info_.precision == Precision::f32 ? 1e-9 : 1e-3; }
+  bool is_random() const { return info_.name.starts_with("random:"); }
 
   void read_texts(const Model& model) {
     info_ = model.info();
@@ -110,7 +112,9 @@ class Order : public Command {
   Verdict judge(const std::string& spec, const Model& model) const {
     const Array vectors = model.embed({texts_[0], texts_[1]}, {.long_inputs = Long::error, .prefix = ""}).values;
     const double distance = std::max(1 - likeness(vectors.row(0), vectors.row(1)).cosine, 0.0);
-    return {spec, distance, distance < rounding()};
+    const bool same = distance < kFloatRounding;
+    if (!same && info_.precision != Precision::f32 && distance < kCoarseRounding) return {spec, distance};
+    return {spec, distance, same};
   }
 
   std::string heading() const {
@@ -122,7 +126,7 @@ class Order : public Command {
   std::string table() const {
     Table table({"positions", "vectors", ">1 - cosine"});
     for (const auto& [spec, distance, same] : verdicts_) {
-      table.add({spec, same ? "same" : "different", fmt::format("{:.1e}", distance)});
+      table.add({spec, !same ? "unclear" : *same ? "same" : "different", fmt::format("{:.1e}", distance)});
     }
     return table.render();
   }
@@ -143,7 +147,7 @@ class Order : public Command {
           "LayerNorm subtracts the mean, which erases it.\n";
     }
     if (info_.precision != Precision::f32) {
-      text += fmt::format("At {}, distances below {} count as rounding.\n", to_string(info_.precision), rounding());
+      text += fmt::format("At {}, a distance below {} may be rounding.\n", to_string(info_.precision), kCoarseRounding);
     }
     if (is_random()) {
       return text +

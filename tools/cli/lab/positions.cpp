@@ -46,9 +46,10 @@ std::vector<std::pair<int, int>> parse_position_pairs(const std::string& list) {
   const auto next = [&](char separator) {
     int position = -1;
     at = std::from_chars(at, end, position).ptr;
-    if (position < 0 || position == std::numeric_limits<int>::max() || (at != end && *at++ != separator)) {
+    if (position < 0 || position == std::numeric_limits<int>::max() || (at != end && *at != separator)) {
       throw std::invalid_argument(fmt::format("--similarity takes pairs such as 5:9,13:17, not \"{}\"", list));
     }
+    if (at != end) ++at;
     return position;
   };
   while (at != end) pairs.push_back({next(':'), next(',')});
@@ -71,7 +72,7 @@ class ShowPositions : public Command {
     arguments.add("SPEC", &spec_, "The positional encoding to show; with none, the schemes are listed");
     arguments.add("--length", &length_, "Tokens (32, or enough for --similarity)").at_least(1);
     arguments.add("--width", &width_, "Of the embedding (64)").at_least(1);
-    arguments.add("--heads", &heads_, "Attention heads, which share the width (4)").at_least(1);
+    arguments.add("--heads", &heads_, "Attention heads, which share the width (4, or 1 below width 32)").at_least(1);
     arguments.add("--layers", &layers_, "In the model (12, or enough for --layer)").at_least(1);
     arguments.add("--trained-length", &trained_length_, "That RoPE's scalings start from (2048)").at_least(1);
     arguments.add("--causal", &causal_, "As in a decoder");
@@ -132,7 +133,7 @@ class ShowPositions : public Command {
     std::optional<Model> model;
     if (model_.name.empty()) {
       geometry_.width = width_.value_or(geometry_.width);
-      geometry_.heads = heads_.value_or(geometry_.heads);
+      geometry_.heads = heads_.value_or(geometry_.width < 32 ? 1 : 4);
       geometry_.head_width = std::max(geometry_.width / geometry_.heads, 1);
       geometry_.layers = layers_.value_or(std::max(12, layer_ + 1));
       geometry_.trained_length = trained_length_.value_or(geometry_.trained_length);
@@ -149,6 +150,7 @@ class ShowPositions : public Command {
     return [this, model](int length) {
       Tables found = model ? model->tables(length, layer_) : tables(spec_, geometry_, length, layer_);
       if (found.added.empty() && found.cosines.empty() && found.biases.empty()) {
+        if (1.0 * length * geometry_.width > 1 << 28) throw std::invalid_argument("a table of zeros would pass 1 GiB");
         found.added.shape = {found.positions.size(), static_cast<size_t>(geometry_.width)};
         found.added.values.resize(found.added.rows() * found.added.columns());
       }
