@@ -7,12 +7,14 @@
 //   precision=int8 threads=0 positional=native max_tokens=0 lines=all repeats=3
 //   batch=all   inputs in each call        callers=1   threads that share the calls
 //   prompt=16   tokens in each prompt      new=128     tokens to generate      prompts=1
+//   values=FILE keeps the results there, as bare floats    paced=1 times it again for each line of standard input
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <fstream>
+#include <iostream>
 #include <map>
 #include <thread>
 
@@ -49,7 +51,8 @@ double best_seconds(const Arguments& arguments, const std::function<void()>& wor
 }
 
 // Returns the number of tokens that it read.
-size_t call(const Model& model, const std::string& feature, const std::string& query, const Inputs& inputs) {
+size_t call(const Model& model, const std::string& feature, const std::string& query, const Inputs& inputs,
+            Array& values) {
   size_t tokens = 0;
   if (feature == "tokenize") {
     for (const auto& ids : model.tokenize(inputs)) tokens += ids.size();
@@ -57,11 +60,12 @@ size_t call(const Model& model, const std::string& feature, const std::string& q
   }
   if (feature != "embed" && feature != "forward" && feature != "classify" && feature != "rerank")
     throw std::invalid_argument("no such feature: " + feature);
-  const Result result = feature == "embed"      ? model.embed(inputs)
-                        : feature == "forward"  ? model.forward(inputs)
-                        : feature == "classify" ? model.classify(inputs)
-                                                : model.rerank(query, inputs);
+  Result result = feature == "embed"      ? model.embed(inputs)
+                  : feature == "forward"  ? model.forward(inputs)
+                  : feature == "classify" ? model.classify(inputs)
+                                          : model.rerank(query, inputs);
   for (const Length& length : result.lengths) tokens += length.tokens;
+  values = std::move(result.values);
   return tokens;
 }
 
@@ -76,19 +80,23 @@ std::string time_inputs(const Model& model, const std::string& feature, std::spa
   }
   std::atomic<size_t> tokens;
   std::vector<double> times(calls.size());
+  std::vector<Array> values(calls.size());
   const double best = best_seconds(arguments, [&] {
     std::atomic<size_t> next = tokens = 0;
     const auto serve = [&] {
       for (size_t i = 0; (i = next++) < calls.size();)
-        times[i] = seconds([&] { tokens += call(model, feature, query, calls[i]); });
+        times[i] = seconds([&] { tokens += call(model, feature, query, calls[i], values[i]); });
     };
     std::vector<std::jthread> others(arguments.number("callers", 1) - 1);
     for (std::jthread& other : others) other = std::jthread(serve);
     serve();
   });
+  std::ofstream file(arguments.text("values", "/dev/null"), std::ios::binary);
+  for (const Array& array : values)
+    file.write(reinterpret_cast<const char*>(array.values.data()), std::ssize(array.values) * sizeof(float));
   std::ranges::sort(times);
-  return fmt::format(R"("tokens": {}, "tokens_per_s": {:.0f}, "median_call_ms": {:.4f})", tokens.load(), tokens / best,
-                     1000 * times[times.size() / 2]);
+  return fmt::format(R"("seconds": {}, "tokens": {}, "tokens_per_s": {:.0f}, "median_call_ms": {:.4f})", best,
+                     tokens.load(), tokens / best, 1000 * times[times.size() / 2]);
 }
 
 std::string time_text(const Model& model, const std::string& feature, const std::string& text,
@@ -96,7 +104,7 @@ std::string time_text(const Model& model, const std::string& feature, const std:
   if (feature == "perplexity") {
     size_t tokens = 0;
     const double best = best_seconds(arguments, [&] { tokens = model.perplexity(text).tokens; });
-    return fmt::format(R"("tokens": {}, "tokens_per_s": {:.0f})", tokens, tokens / best);
+    return fmt::format(R"("seconds": {}, "tokens": {}, "tokens_per_s": {:.0f})", best, tokens, tokens / best);
   }
   const std::vector<int> ids = model.tokenize({text})[0];
   const size_t length = arguments.number("prompt", 16), count = arguments.number("prompts", 1);
@@ -109,9 +117,9 @@ std::string time_text(const Model& model, const std::string& feature, const std:
                         [&] { model.generate(prompts, {.max_new_tokens = added, .ignore_end_tokens = true}); });
   };
   const int added = arguments.number("new", 128);
-  const double first = time_for(1), decoding = added > 0 ? count * added / (time_for(1 + added) - first) : 0;
-  return fmt::format(R"("prompt_tokens_per_s": {:.0f}, "decode_tokens_per_s": {:.1f})", count * length / first,
-                     decoding);
+  const double first = time_for(1), timed = added > 0 ? time_for(1 + added) - first : first;
+  return fmt::format(R"("seconds": {}, "prompt_tokens_per_s": {:.0f}, "decode_tokens_per_s": {:.1f})", timed,
+                     count * length / first, count * added / timed);
 }
 
 }  // namespace
@@ -136,10 +144,14 @@ int main(int count, char** words) try {
                                     .max_tokens = arguments.number("max_tokens", 0)});
   });
   const bool one_text = feature == "perplexity" || feature == "generate";
-  const std::string figures =
-      one_text ? time_text(*model, feature, text, arguments) : time_inputs(*model, feature, lines, arguments);
-  fmt::println(R"({{{}, "load_ms": {:.1f}, "instruction_set": "{}"}})", figures, 1000 * loading,
-               model->info().instruction_set);
+  std::string request;
+  do {
+    const std::string figures =
+        one_text ? time_text(*model, feature, text, arguments) : time_inputs(*model, feature, lines, arguments);
+    fmt::println(R"({{{}, "load_ms": {:.1f}, "instruction_set": "{}"}})", figures, 1000 * loading,
+                 model->info().instruction_set);
+    std::fflush(stdout);
+  } while (arguments.number("paced", 0) == 1 && std::getline(std::cin, request));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

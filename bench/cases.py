@@ -1,0 +1,91 @@
+"""What is timed. A case is a base job, changes to it one at a time, and the peers that can be fastest at it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from job import Job
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+MODERNBERT = "answerdotai/ModernBERT-base"
+ROBERTA = "FacebookAI/roberta-base"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+RANDOM = "random:layers=6,width=384,heads=12"
+
+Changes = tuple[dict[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    base: Job
+    peers: str = ""  # engine-precision, split by spaces
+    changes: Changes = ()
+    unit: str = "tokens/s"  # or ms, for each input
+    rounds: int = 5
+
+    def jobs(self) -> list[Job]:
+        peers = [dict(zip(("engine", "precision"), peer.split("-"), strict=True)) for peer in self.peers.split()]
+        return [replace(self.base, **change) for change in ({}, *self.changes, *peers)]
+
+
+def vary(field: str, *values: object) -> Changes:
+    return tuple({field: value} for value in values)
+
+
+PYTHON = vary("engine", "python")
+INTERFACES = vary("engine", "python", "cli")
+PRECISIONS = vary("precision", "bf16", "f32")
+ONE_THREAD = vary("threads", 1)
+EIGHT_CALLERS = ({"batch": 1, "callers": 8},)
+SCHEMES = (
+    *vary("positional", "integer", "normalized", "binary", "sine", "sinusoidal", "rope", "alibi"),
+    *vary("positional", "rope+shift:by=100", "rope+interpolate:factor=2", "alibi+group:size=4", "alibi+wrap:every=128"),
+    # A random model has trained tables only for its own scheme.
+    *({"positional": scheme, "model": f"{RANDOM},positional={scheme}"} for scheme in ("learned", "t5")),
+)
+
+OPENVINO = "openvino-bf16 openvino-int8"
+OPENVINO_AVX2 = "openvino-f32 openvino-int8"
+QUICKEST = "openvino-bf16 onnxruntime-int8 ctranslate2-int8"
+
+PROMPT = Job("generate", SMOLLM, "passages", 20, max_tokens=1024, prompt=512)
+DECODE = replace(PROMPT, prompt=16, new=48)
+
+CASES = (
+    Case("embed/sentences", Job("embed", MINILM, lines=2000), OPENVINO, INTERFACES + ONE_THREAD, rounds=3),
+    Case("embed/passages", Job("embed", MINILM, "passages", 100), OPENVINO),
+    Case("embed/floats", Job("embed", MINILM, precision="bf16"), "openvino-bf16 openvino-f32", PRECISIONS[1:]),
+    Case("embed/one-thread", Job("embed", MINILM, lines=200, threads=1), OPENVINO, rounds=3),
+    Case("embed/avx2", Job("embed", MINILM, lines=200, isa="avx2"), OPENVINO_AVX2, PRECISIONS[1:], rounds=3),
+    Case("embed/one-input", Job("embed", MINILM, lines=100, batch=1), QUICKEST, PYTHON + ONE_THREAD, "ms"),
+    Case("embed/callers", Job("embed", MINILM), changes=EIGHT_CALLERS),
+    Case("embed/call-cost", Job("embed", "random:", lines=1000, length=8, batch=1), changes=PYTHON, unit="ms"),
+    Case("length/8", Job("embed", MINILM, lines=1000, length=8), OPENVINO, rounds=3),
+    Case("length/512", Job("embed", MINILM, "passages", 16, length=512), OPENVINO, rounds=3),
+    Case("length/2048", Job("embed", MODERNBERT, "passages", 1, length=2048), OPENVINO, rounds=2),
+    Case("length/8192", Job("embed", MODERNBERT, "passages", 1, length=8192), "openvino-bf16", rounds=1),
+    Case("family/mpnet", Job("embed", MPNET, lines=100), OPENVINO, rounds=3),
+    Case("family/modernbert", Job("embed", MODERNBERT, lines=100), OPENVINO, rounds=3),
+    Case("family/roberta", Job("embed", ROBERTA, lines=100), OPENVINO, rounds=3),
+    Case("forward", Job("forward", MINILM), OPENVINO, INTERFACES, rounds=3),
+    Case("rerank", Job("rerank", RERANKER, "passages", 60, max_tokens=512), OPENVINO, INTERFACES, rounds=3),
+    Case("classify", Job("classify", DISTILBERT, lines=150), OPENVINO, INTERFACES, rounds=3),
+    Case("load", Job("load", MINILM, lines=1), "onnxruntime-f32 onnxruntime-int8", INTERFACES, "ms"),
+    Case("tokenize/wordpiece", Job("tokenize", MINILM, lines=2000), "tokenizers-f32", INTERFACES + ONE_THREAD),
+    Case("tokenize/bpe", Job("tokenize", GPT2, lines=2000), "tokenizers-f32"),
+    Case("tokenize/unigram", Job("tokenize", MULTILINGUAL, lines=2000), "tokenizers-f32"),
+    Case("prompt/smollm", PROMPT, "openvino-int8 openvino-bf16 openvino-f32", PYTHON + PRECISIONS + ONE_THREAD),
+    Case("prompt/avx2", replace(PROMPT, isa="avx2"), "openvino-int8", rounds=3),
+    Case("prompt/gpt2", replace(PROMPT, model=GPT2), "openvino-int8"),
+    Case("decode/smollm", DECODE, "llamacpp-int8 openvino-int8", INTERFACES + ONE_THREAD + vary("prompts", 8)),
+    Case("decode/floats", replace(DECODE, precision="bf16"), "llamacpp-bf16 llamacpp-f32", PRECISIONS[1:], rounds=3),
+    Case("decode/1024", replace(DECODE, prompt=975), "llamacpp-int8 openvino-int8", rounds=2),
+    Case("decode/gpt2", replace(DECODE, model=GPT2), "openvino-int8", rounds=3),
+    Case("perplexity", Job("perplexity", SMOLLM, "passages", 8, max_tokens=512), "openvino-int8", INTERFACES, rounds=3),
+    Case("positions", Job("embed", RANDOM, lines=8, length=512, positional="none"), changes=SCHEMES, rounds=11),
+)

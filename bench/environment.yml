@@ -1,0 +1,21 @@
+# The engines that compare.py times beside Sextant. Installing takes about five minutes: llama.cpp is compiled.
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - pip
+  - pytorch-cpu=2.13 # the exporters need its tracer
+  - torchvision=*=cpu* # or pip would bring PyTorch's CUDA build with it
+  - time
+  - pip:
+      - ctranslate2==4.9.5
+      - llama-cpp-python==0.3.38
+      - nncf==3.4.0
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - openvino-genai==2026.4.1.0
+      - optimum-intel==2.4.0
+      - tokenizers==0.22.2
+      - transformers==5.15.1
+      - accelerate
+      - protobuf
+      - sentencepiece
