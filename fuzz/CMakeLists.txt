@@ -18,3 +18,5 @@ gtest_discover_tests(fuzz_tests TEST_PREFIX fuzz. DISCOVERY_MODE PRE_TEST DISCOV
 
 fuzz_target(safetensors sextant_io)
 fuzz_target(npy sextant_io)
+fuzz_target(spec sextant_positional)
+fuzz_target(tokenizer_json sextant_tokenizer)

@@ -21,6 +21,8 @@ void replay(Target target, const std::string& name) {
 
 TEST(Replay, Safetensors) { replay(safetensors, "safetensors"); }
 TEST(Replay, Npy) { replay(npy, "npy"); }
+TEST(Replay, Spec) { replay(spec, "spec"); }
+TEST(Replay, TokenizerJson) { replay(tokenizer_json, "tokenizer_json"); }
 
 }  // namespace
 }  // namespace sextant::fuzz
