@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "positional/positions.h"
 #include "targets.h"
@@ -7,8 +8,11 @@
 void sextant::fuzz::spec(std::string_view bytes) {
   const Geometry geometry = {.width = 12, .heads = 3, .head_width = 4, .layers = 2, .causal = bytes.size() % 2 == 0};
   const auto arrays = [](const std::string& name) {
-    const size_t columns = name.starts_with('t') || name.starts_with('b') ? 3 : 12;
-    return Array{{8, columns}, std::vector<float>(8 * columns, 0.5F)};
+    const std::map<std::string, std::vector<size_t>> shapes = {
+        {"t5", {8, 3}}, {"bias.npy", {3, 15}}, {"angles", {8, 2}}};
+    Array array{shapes.contains(name) ? shapes.at(name) : std::vector<size_t>{8, 12}};
+    array.values.assign(array.rows() * array.columns(), 0.5F);
+    return array;
   };
   const positional::Positions positions(std::string(bytes), "rope:base=100+alibi", geometry, arrays);
   require(positions.limit(16) <= positions.longest(), "the limit is within what the schemes describe");

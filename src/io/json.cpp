@@ -98,7 +98,8 @@ std::string parse_problem(simdjson::error_code error, std::string_view text) {
   if (place.find("Infinity") != place.npos || place.find("NaN") != place.npos) {
     return fmt::format("not valid JSON{}: JSON has no Infinity or NaN; write a number or null", place);
   }
-  if (error == simdjson::NUMBER_ERROR) return fmt::format("not valid JSON{}: a number is malformed or too large", place);
+  if (error == simdjson::NUMBER_ERROR)
+    return fmt::format("not valid JSON{}: a number is malformed or too large", place);
   return place.empty() ? "not valid JSON: it is cut short, or is some other format" : "not valid JSON" + place;
 }
 
