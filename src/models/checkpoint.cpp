@@ -101,9 +101,16 @@ void check_native_spec(const Architecture& model) {
   }
 }
 
-void read_end_tokens(const Config& config, Checkpoint& checkpoint) {
-  io::Json ids = checkpoint.repository->json("generation_config.json")["eos_token_id"];
-  const std::string source = ids ? "generation_config.json" : config.source();
+void read_generation(const Config& config, Checkpoint& checkpoint) {
+  constexpr const char* kFile = "generation_config.json";
+  const io::Json generation = checkpoint.repository->json(kFile);
+  // How to decode is the caller's choice, but the author's advice is shown.
+  for (const char* key : {"temperature", "top_k", "top_p", "repetition_penalty"}) {
+    if (generation[key])
+      checkpoint.settings.push_back({fmt::format("suggested {}", key), generation[key].dump(), kFile});
+  }
+  io::Json ids = generation["eos_token_id"];
+  const std::string source = ids ? kFile : config.source();
   if (!ids) ids = config["eos_token_id"];
   if (!ids) return;
   for (const io::Json& id : ids.is_array() ? ids.items() : std::vector{ids}) {
@@ -125,7 +132,7 @@ Checkpoint assemble(Checkpoint checkpoint, const Family& family, Config& config,
   read_limit(config, modules.transformer(), checkpoint);
   modules.apply(checkpoint);
   read_head(family, config, weights, modules.options(), checkpoint);
-  if (model.causal() && checkpoint.repository) read_end_tokens(config, checkpoint);
+  if (model.causal() && checkpoint.repository) read_generation(config, checkpoint);
 
   if (const auto& tokenizer = checkpoint.tokenizer) {
     if (tokenizer->size() > model.vocabulary()) {

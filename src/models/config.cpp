@@ -18,7 +18,7 @@ int bounded(const io::Json& value, int least, int most) {
 
 double positive(const io::Json& value) {
   const double number = value.number();
-  if (!(number > 0 && number < 1e15)) value.fail(fmt::format("is {}, but must be above 0 and below 1e15", number));
+  if (number <= 0 || number >= 1e15) value.fail(fmt::format("is {}, but must be above 0 and below 1e15", number));
   return number;
 }
 
@@ -111,7 +111,7 @@ bool Config::flag(std::string_view key, bool fallback) {
 
 float Config::epsilon(std::string_view key, double fallback) {
   const double value = json_[key].number(fallback);
-  if (!(value >= 0 && value <= 1)) json_[key].fail(fmt::format("is {}, but must be from 0 to 1", value));
+  if (value < 0 || value > 1) json_[key].fail(fmt::format("is {}, but must be from 0 to 1", value));
   note(key, fmt::format("{}", value));
   return static_cast<float>(value);
 }

@@ -137,7 +137,8 @@ SentenceModules::SentenceModules(const io::Repository& repository) {
     } else if (kind == "Dense" && open) {
       dense_folders_.push_back(module_folder(module));
     } else if (kind == "Normalize" && open) {
-      require_sentence_vector(repository.json(module_folder(module) + "/config.json"));
+      const bool has_folder = !module["path"].string("").empty();
+      if (has_folder) require_sentence_vector(repository.json(module_folder(module) + "/config.json"));
       normalize_ = true;
     } else if (kind != "Dropout" || first) {
       module["type"].fail(fmt::format(

@@ -145,5 +145,12 @@ TEST(Heads, GenerationEndsAtTheTokensOfTheGenerationConfig) {
   EXPECT_EQ(result.tokens, std::vector{continuation[0]});
 }
 
+TEST(Heads, SamplingDefaultsAreShownAndDecodingStaysGreedy) {
+  const TinyCopy copy("qwen2");
+  copy.change("generation_config.json", R"({"do_sample": true, "temperature": 5, "repetition_penalty": 3})");
+  EXPECT_EQ(setting_of(copy.load(), "suggested temperature"), "5, from generation_config.json");
+  Case::named("qwen2").check(copy.load(), kTinyTolerance);
+}
+
 }  // namespace
 }  // namespace sextant::test
