@@ -21,6 +21,8 @@ void replay(Target target, const std::string& name) {
 
 TEST(Replay, Safetensors) { replay(safetensors, "safetensors"); }
 TEST(Replay, Npy) { replay(npy, "npy"); }
+TEST(Replay, Csv) { replay(csv, "csv"); }
+TEST(Replay, Tokens) { replay(tokens, "tokens"); }
 TEST(Replay, Config) { replay(config, "config"); }
 TEST(Replay, Spec) { replay(spec, "spec"); }
 TEST(Replay, TokenizerJson) { replay(tokenizer_json, "tokenizer_json"); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -36,6 +37,15 @@ inline bool accepts(Target target, std::string_view bytes) {
 /// Something that must be true of whatever was accepted.
 inline void require(bool holds, const char* property) {
   if (!holds) throw std::logic_error(std::string("this does not hold: ") + property);
+}
+
+/// Steps in which even a refusal is a finding.
+inline void require_success(const std::function<void()>& steps) {
+  try {
+    steps();
+  } catch (const std::exception& error) {
+    throw std::logic_error(error.what());
+  }
 }
 
 /// Writes a file into a folder that lasts as long as the process.

@@ -1,0 +1,26 @@
+#include <algorithm>
+#include <utility>
+
+#include "io/json.h"
+#include "records/records.h"
+#include "targets.h"
+
+void sextant::fuzz::csv(std::string_view bytes) {
+  const cli::Layout layout = {.format = bytes.size() % 2 == 0 ? cli::Format::csv : cli::Format::tsv,
+                              .pair_field = bytes.find("pair") == bytes.npos ? "" : "pair"};
+  const std::vector<cli::Record> records = cli::read_records(bytes, layout);
+  std::string clean = "id,text\n";
+  size_t last_line = 0;
+  for (const cli::Record& record : records) {
+    require(record.line > std::exchange(last_line, record.line), "records are in the order of their lines");
+    clean += "1,\"";
+    for (const char letter : record.input.text) clean.append(letter == '"' ? 2 : 1, letter);
+    clean += "\"\n";
+  }
+  const auto text = [](const cli::Record& record) { return record.input.text; };
+  require_success([&] {
+    require(std::ranges::equal(cli::read_records(clean, {.format = cli::Format::csv}), records, {}, text, text),
+            "a clean copy has the same texts");
+    for (const cli::Record& record : records) io::Json::parse(record.id.empty() ? "null" : record.id, "an id");
+  });
+}
