@@ -1,6 +1,7 @@
 #include "command.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <fmt/std.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -72,6 +73,15 @@ CLI::Option* add_option(CLI::App& app, const Argument& argument, T* target) {
 }
 
 }  // namespace
+
+std::string Arguments::values(const std::vector<std::string>& left_out) const {
+  std::string text;
+  for (const Argument& argument : all) {
+    if (std::ranges::count(left_out, argument.names) > 0) continue;
+    text += argument.names + std::visit([](auto* value) { return fmt::format("={}\n", *value); }, argument.target);
+  }
+  return text;
+}
 
 void add_command(std::string name, std::string summary, Section section, std::unique_ptr<Command> command) {
   registry()[{section, std::move(name)}] = {.summary = std::move(summary), .command = std::move(command)};

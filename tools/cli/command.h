@@ -41,6 +41,8 @@ struct Arguments {
   Argument& add(std::string names, Argument::Target target, std::string help) {
     return all.emplace_back(Argument{.names = std::move(names), .target = target, .help = std::move(help)});
   }
+  /// Every option and its value, but for those whose names are in `left_out`.
+  std::string values(const std::vector<std::string>& left_out) const;
 };
 
 class Command {

@@ -126,6 +126,17 @@ void InputFile::read(const std::function<void(Record&)>& take, const std::functi
   }
 }
 
+Input InputFile::read_whole() {
+  Input whole;
+  if (layout_.format == Format::tokens) whole.tokens.emplace();
+  read([&](const Record& record) {
+    const Input& part = record.input;
+    if (part.tokens) whole.tokens->insert(whole.tokens->end(), part.tokens->begin(), part.tokens->end());
+    if (!part.tokens) whole.text.append(part.text) += '\n';
+  });
+  return whole;
+}
+
 size_t InputFile::read(std::span<char> into) {
   if (!is_regular_ && !is_ready(0)) {
     if (before_waiting_) before_waiting_();

@@ -39,6 +39,10 @@ class InputFile : private Bytes {
   /// Hands over every record from the first. `before_waiting` is called whenever a pipe has run dry.
   void read(const std::function<void(Record&)>& take, const std::function<void()>& before_waiting = {});
 
+  /// All the ids end to end, or all the texts with a line break after each.
+  Input read_whole();
+
+  const std::string& name() const { return name_; }
   /// Whether `path` is this file, under any name.
   bool is(const std::string& path) const;
   /// Throws if a regular file has been written to since it was opened.

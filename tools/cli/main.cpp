@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "command.h"
+#include "job/interruption.h"
 #include "messages.h"
 #include "terminal.h"
 
@@ -16,6 +17,9 @@ int main(int argc, char** argv) {
     return 0;
   } catch (const ClosedPipe&) {
     return 0;
+  } catch (const Interruption& interruption) {
+    std::raise(interruption.signal);  // so that the shell sees how the run ended
+    return 1;
   } catch (const std::invalid_argument& error) {
     report_error(error.what());
     return 2;

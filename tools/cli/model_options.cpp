@@ -1,5 +1,7 @@
 #include "model_options.h"
 
+#include <fmt/format.h>
+
 #include <memory>
 
 #include "messages.h"
@@ -11,6 +13,10 @@ void ModelOptions::declare_name(Arguments& arguments) {
   arguments.add("--offline", &offline, "Never use the network");
 }
 
+void ModelOptions::declare_threads(Arguments& arguments) {
+  arguments.add("--threads", &threads, "The default follows CPU affinity and the container's quota").at_least(0);
+}
+
 void ModelOptions::declare(Arguments& arguments, bool with_positional) {
   declare_name(arguments);
   if (with_positional) {
@@ -18,13 +24,15 @@ void ModelOptions::declare(Arguments& arguments, bool with_positional) {
         .shown_as("SPEC");
   }
   arguments.add("--precision", &precision, "Of the matrix products").one_of({"int8", "bf16", "f32"});
-  arguments.add("--threads", &threads, "The default follows CPU affinity and the container's quota").at_least(0);
+  declare_threads(arguments);
   arguments.add("--max-tokens", &max_tokens, "The length limit, in place of the checkpoint's").at_least(1);
   arguments.add("--pooling", &pooling, "In place of the checkpoint's").shown_as("mean|cls|max|last");
 }
 
-Options ModelOptions::reporting_options() const {
+Options ModelOptions::options() const {
   Options chosen{.positional = positional, .threads = threads, .max_tokens = max_tokens, .offline = offline};
+  chosen.precision = parse_precision(precision);
+  if (!pooling.empty()) chosen.pooling = parse_pooling(pooling);
   chosen.log = note;
   chosen.on_download = [bar = std::shared_ptr<ProgressBar>(), current = std::string()](
                            std::string_view file, uint64_t done, uint64_t total) mutable {
@@ -38,6 +46,18 @@ Options ModelOptions::reporting_options() const {
     if (done == total) ProgressBar::erase();
   };
   return chosen;
+}
+
+void report_speed(const std::string& work, uint64_t tokens, double seconds, const Model* model) {
+  std::string line = fmt::format("{} in {:.3f} s ({:.0f} tokens/s)", work, seconds, tokens / std::max(seconds, 1e-6));
+  if (model == nullptr) return note(line);
+  const ModelInfo& info = model->info();
+  note(fmt::format("{}; {} with {}, {}", line, to_string(info.precision), info.instruction_set,
+                   counted(info.threads, "thread")));
+  if (info.positional != info.native_positional && !info.name.starts_with("random:")) {
+    note(fmt::format("the weights were trained with {}, not {}: results show what the swap does, not the scheme's merit",
+                     info.native_positional, info.positional));
+  }
 }
 
 }  // namespace sextant::cli

@@ -19,18 +19,16 @@ struct ModelOptions {
 
   /// --model and --offline.
   void declare_name(Arguments& arguments);
+  void declare_threads(Arguments& arguments);
   /// Those and all the rest. A command that takes many specs declares -p itself.
   void declare(Arguments& arguments, bool with_positional = true);
 
-  /// With a progress bar for downloads, and the engine's notices sent to standard error.
-  Options reporting_options() const;
-  Options options() const {
-    Options chosen = reporting_options();
-    chosen.precision = parse_precision(precision);
-    if (!pooling.empty()) chosen.pooling = parse_pooling(pooling);
-    return chosen;
-  }
+  /// For the engine, with a progress bar for downloads, and its notices sent to standard error.
+  Options options() const;
   Model load() const { return Model(name, options()); }
 };
+
+/// Says on standard error how the work went and what it ran on, such as "12 inputs, 340 tokens in 0.02 s (...)".
+void report_speed(const std::string& work, uint64_t tokens, double seconds, const Model* model);
 
 }  // namespace sextant::cli

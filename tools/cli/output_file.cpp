@@ -7,6 +7,7 @@
 
 #include <cctype>
 #include <cerrno>
+#include <fstream>
 #include <system_error>
 
 #include "io/npy.h"
@@ -14,7 +15,7 @@
 namespace sextant::cli {
 
 OutputFile::OutputFile(const std::filesystem::path& path, bool resume)
-    : name_(path), path_(std::filesystem::weakly_canonical(path)), partial_(path_.string() + ".partial") {
+    : name_(path), path_(std::filesystem::weakly_canonical(path)), partial_(partial_name(path)) {
   struct stat existing {};
   const bool replaces = stat(path_.c_str(), &existing) == 0;
   if (replaces && !S_ISREG(existing.st_mode)) throw std::runtime_error(name_.string() + " is not a regular file");
@@ -42,6 +43,17 @@ OutputFile::OutputFile(const std::filesystem::path& path, bool resume)
 OutputFile::~OutputFile() {
   if (!keep_) unlink(partial_.c_str());
   close(descriptor_);
+}
+
+std::filesystem::path OutputFile::partial_name(const std::filesystem::path& path) {
+  return std::filesystem::weakly_canonical(path) += ".partial";
+}
+
+std::string OutputFile::first_line() const {
+  std::ifstream file(partial_);
+  std::string line;
+  std::getline(file, line);
+  return line;
 }
 
 void OutputFile::append(std::string_view bytes) {

@@ -20,6 +20,10 @@ class OutputFile {
   /// Removes NAME.partial, unless told to keep it.
   ~OutputFile();
 
+  static std::filesystem::path partial_name(const std::filesystem::path& path);
+
+  /// Of what has been written.
+  std::string first_line() const;
   uint64_t size() const { return size_; }
   void append(std::string_view bytes);
   void overwrite(uint64_t offset, std::string_view bytes);
