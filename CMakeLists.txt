@@ -40,8 +40,9 @@ if(SEXTANT_HUB)
 endif()
 # Highway includes each of these files once per instruction set, which a unity build cannot do.
 set_target_properties(sextant_kernels PROPERTIES UNITY_BUILD OFF)
-# With this optimisation, gcc copies every int8 accumulator to another register and back, on each step of a product.
-target_compile_options(sextant_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
+# With its partial redundancy elimination, gcc copies every int8 accumulator to another register and back on each step of a
+# product. Without its early scheduling, it runs independent chains of instructions one after another.
+target_compile_options(sextant_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre -fschedule-insns -fsched-pressure>)
 target_compile_definitions(sextant_engine PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
 
 add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sextant_positional> tools/c/sextant_c.cpp)

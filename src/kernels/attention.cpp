@@ -1,6 +1,7 @@
 #include "kernels/attention.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/simd.h"
@@ -180,13 +181,38 @@ void attend_as(const AttentionTask& task) {
   tile.flush();
 }
 
+// Each perfect shuffle moves one bit of the lane's index into the vector's, and one back.
+HWY_INLINE void transpose(Words (&square)[kLanes]) {
+  HWY_UNROLL(4) for (int round = 0; round < std::countr_zero(unsigned{kLanes}); ++round) {
+    Words next[kLanes];
+    HWY_UNROLL(8) for (int i = 0; i < kLanes / 2; ++i) {
+      next[2 * i] = hn::InterleaveWholeLower(kWords, square[i], square[i + kLanes / 2]);
+      next[2 * i + 1] = hn::InterleaveWholeUpper(kWords, square[i], square[i + kLanes / 2]);
+    }
+    HWY_UNROLL(16) for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+}
+
+// Keys become columns a square of lanes at a time. Only our own tokens' lanes are written.
 template <Format kFormat>
 void store_keys(ConstRows keys, int first, const KeyValues& cache) {
-  HWY_ALIGN Word encoded[kWidestHead];
-  const int words = row_words(kFormat, keys.width);
-  for (int row = 0; row < keys.count; ++row) {
-    convert<kFormat>(keys[row], keys.width, 1, encoded);
-    put_column(encoded, words, cache.key_panel(first + row), (first + row) % kPanel);
+  HWY_ALIGN Word encoded[kLanes][kWidestHead];
+  const int words = row_words(kFormat, keys.width), end = first + keys.count;
+  for (int start = first / kLanes * kLanes; start < end; start += kLanes) {
+    const Range ours{std::max(first - start, 0), std::min(end - start, kLanes)};
+    for (int lane = ours.begin; lane < ours.end; ++lane) convert<kFormat>(keys[start + lane - first], keys.width, 1, encoded[lane]);
+    if (ours.size() == 1) {
+      put_column(encoded[ours.begin], words, cache.key_panel(start), start % kPanel + ours.begin);
+      continue;
+    }
+    const auto written = hn::AndNot(hn::FirstN(kWords, ours.begin), hn::FirstN(kWords, ours.end));
+    for (int word = 0; word < words; word += kLanes) {
+      Words square[kLanes];
+      HWY_UNROLL(16) for (int lane = 0; lane < kLanes; ++lane) square[lane] = hn::Load(kWords, encoded[lane] + word);
+      transpose(square);
+      Word* to = cache.key_panel(start) + word * kPanel + start % kPanel;
+      HWY_UNROLL(16) for (int i = 0; i < kLanes; ++i) hn::BlendedStore(square[i], written, kWords, to + i * kPanel);
+    }
   }
 }
 

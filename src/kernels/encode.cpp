@@ -15,20 +15,48 @@ HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE void butterfly(Floats a, Floats b, Floats& sum, Floats& difference) { sum = a + b, difference = a - b; }
+// Calls stage(a, b) on the pairs of vectors that are `kGap` apart.
+template <int kGap, int kVectors, class Stage>
+HWY_INLINE void for_each_pair(Floats (&block)[kVectors], Stage stage) {
+  HWY_UNROLL(16) for (int i = 0; i < kVectors; ++i) {
+    if ((i & kGap) == 0) stage(block[i], block[i + kGap]);
+  }
+}
 
-// A Hadamard transform of two vectors. Each shuffle brings one bit of the lane's index out to tell the two vectors
-// apart. The results come out permuted, which is harmless, since weights are turned by the same code.
-HWY_INLINE void turn_pair(Floats& a, Floats& b) {
-  butterfly(a, b, a, b);
-  butterfly(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b), a, b);
-  butterfly(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b), a, b);
-#if HWY_MAX_BYTES >= 32
-  butterfly(hn::ConcatLowerLower(kFloats, b, a), hn::ConcatUpperUpper(kFloats, b, a), a, b);
-#endif
-#if HWY_MAX_BYTES >= 64
-  butterfly(hn::InterleaveEvenBlocks(kFloats, a, b), hn::InterleaveOddBlocks(kFloats, a, b), a, b);
-#endif
+// The butterflies between whole vectors. They multiply by one, since the adders are busy and the multipliers are not.
+template <int kGap, int kVectors>
+HWY_INLINE void turn_vectors(Floats (&block)[kVectors]) {
+  if constexpr (kGap < kVectors) {
+    for_each_pair<kGap>(block, [](Floats& a, Floats& b) HWY_ATTR {
+      const Floats sum = hn::MulAdd(b, splat(1), a);
+      b = hn::NegMulAdd(b, splat(1), a), a = sum;
+    });
+    turn_vectors<2 * kGap>(block);
+  }
+}
+
+// The butterflies between lanes. Each shuffle brings one bit of the lane's index out, to tell two vectors apart. The
+// results come out permuted, which is harmless, since weights are turned by the same code.
+template <int kVectors>
+HWY_INLINE void turn_lanes(Floats (&block)[kVectors]) {
+  const auto stage = [&](auto shuffle) HWY_ATTR {
+    for_each_pair<1>(block, [&](Floats& a, Floats& b) HWY_ATTR {
+      const auto [low, high] = shuffle(a, b);
+      a = low + high, b = low - high;
+    });
+  };
+  struct Pair {
+    Floats low, high;
+  };
+  for (int twice = 0; twice < 2; ++twice) {
+    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b)}; });
+  }
+  if constexpr (kLanes >= 16) {
+    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::InterleaveWholeLower(kFloats, a, b), hn::InterleaveWholeUpper(kFloats, a, b)}; });
+  }
+  if constexpr (kLanes >= 8) {
+    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::ConcatLowerLower(kFloats, b, a), hn::ConcatUpperUpper(kFloats, b, a)}; });
+  }
 }
 
 // Returns the largest magnitude. It compares bits, which puts a NaN above every number.
@@ -42,13 +70,8 @@ float turn_row(const float* row, int width, const float* factors, const float* o
       const int at = start + i * kLanes;
       block[i] = hn::MulAdd(load(row + at), load(factors + at), load(offsets + at));
     }
-    HWY_UNROLL(4) for (int i = 0; i < kVectors; i += 2) turn_pair(block[i], block[i + 1]);
-    HWY_UNROLL(4) for (int bit = 1; (1 << bit) < kVectors; ++bit) {
-      HWY_UNROLL(16) for (int i = 0; i < kVectors; ++i) {
-        if (const int partner = i | 1 << bit; partner != i)
-          butterfly(block[i], block[partner], block[i], block[partner]);
-      }
-    }
+    turn_vectors<1>(block);
+    turn_lanes(block);
     Ints in_block = hn::Zero(kInts);
     HWY_UNROLL(8) for (int i = 0; i < kVectors; ++i) {
       store(block[i], turned + start + i * kLanes);
@@ -67,16 +90,18 @@ float quantize(const float* row, int width, const Turn& turn, float* spare, Word
     row = spare;
   }
   const auto turn_as = turn_block(width) == 128 ? turn_row<128> : turn_row<64>;
-  const float step = std::max(turn_as(row, padded, turn.factors, turn.offsets, spare), 1e-30f) / 127;
+  const float largest = std::max(turn_as(row, padded, turn.factors, turn.offsets, spare), 1e-30f);
 
   // Adding 1.5 * 2^23 rounds a float to a whole number, and leaves that number in its lowest byte.
-  const Floats steps_per_unit = splat(1 / step), rounder = splat(0x1.8p23f + turn.zero_point);
-  constexpr hn::Rebind<uint8_t, decltype(kWords)> kBytes;
-  HWY_UNROLL(4) for (int i = 0; i < padded; i += kLanes) {
-    const Words rounded = hn::BitCast(kWords, hn::MulAdd(load(spare + i), steps_per_unit, rounder));
-    hn::StoreU(hn::TruncateTo(kBytes, rounded), kBytes, reinterpret_cast<uint8_t*>(out) + i);
+  const Floats steps_per_unit = splat(127 / largest), rounder = splat(0x1.8p23f + turn.zero_point);
+  constexpr hn::ScalableTag<uint16_t> kShorts;
+  constexpr hn::ScalableTag<uint8_t> kBytes;
+  const auto rounded = [&](int i) HWY_ATTR { return hn::BitCast(kWords, hn::MulAdd(load(spare + i), steps_per_unit, rounder)); };
+  const auto two = [&](int i) HWY_ATTR { return hn::OrderedTruncate2To(kShorts, rounded(i), rounded(i + kLanes)); };
+  for (int i = 0; i < padded; i += 4 * kLanes) {
+    hn::StoreU(hn::BitCast(kWords, hn::OrderedTruncate2To(kBytes, two(i), two(i + 2 * kLanes))), kWords, out + i / 4);
   }
-  return step;
+  return largest / 127;
 }
 
 }  // namespace

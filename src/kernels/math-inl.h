@@ -55,9 +55,12 @@ HWY_INLINE void store_as(Floats first, Floats second, Word* row, int index) {
 /// Converts `width` values, times `factor`, to a float format, and pads them with zeros to a whole panel's worth.
 template <Format kFormat>
 HWY_INLINE void convert(const float* values, int width, float factor, Word* row) {
-  for (int i = 0; i < round_up(width, kPanel); i += 2 * kLanes) {
-    store_as<kFormat>(load(values + i, width - i) * splat(factor),
-                      load(values + i + kLanes, width - i - kLanes) * splat(factor), row, i);
+  int i = 0;
+  for (; i + 2 * kLanes <= width; i += 2 * kLanes) {
+    store_as<kFormat>(load(values + i) * splat(factor), load(values + i + kLanes) * splat(factor), row, i);
+  }
+  for (; i < round_up(width, kPanel); i += 2 * kLanes) {
+    store_as<kFormat>(load(values + i, width - i) * splat(factor), load(values + i + kLanes, width - i - kLanes) * splat(factor), row, i);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/product.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/onednn.h"
 #include "kernels/simd.h"
@@ -54,15 +55,26 @@ void finish(const Product& product, int group, Range rows, const float* sums, si
   const int first_column = group * product.panels_per_group() * kPanel;
   const float* row_scales = product.left.scales;
   const Rows out = product.out;
-  for (int column = 0; column < kPanel; column += kLanes) {
-    const Rescale<kInteger> first(product.weights, first_column + column);
-    const Rescale<kInteger> second(product.weights, first_column + column + (gated ? kPanel : 0));
-    for (int row = rows.begin; row < rows.end; ++row) {
-      const float* raw = sums + (row - rows.begin) * sum_stride + column;
-      float* to = out[row] + group * kPanel + column;
-      Floats value = activate<kActivation, kAccuracy>(first(raw, row_scales + row));
-      if (gated) value *= second(raw + kPanel, row_scales + row);
-      store(accumulate ? value + load(to) : value, to);
+  for (int column = 0; column < kPanel; column += 2 * kLanes) {
+    const auto rescales = [&](int panel) HWY_ATTR {
+      const int at = first_column + panel * kPanel + column;
+      return std::array{Rescale<kInteger>(product.weights, at), Rescale<kInteger>(product.weights, at + kLanes)};
+    };
+    const std::array first = rescales(0), second = rescales(gated ? 1 : 0);
+    // Two rows by two vectors at a time, since one activation is a long chain of steps. An odd last row is done twice.
+    for (int upper = rows.begin; upper < rows.end; upper += 2) {
+      const int pair[] = {upper, std::min(upper + 1, rows.end - 1)};
+      const auto raw = [&](int i) { return sums + (pair[i / 2] - rows.begin) * sum_stride + column + i % 2 * kLanes; };
+      const auto to = [&](int i) { return out[pair[i / 2]] + group * kPanel + column + i % 2 * kLanes; };
+      Floats values[4];
+      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] = activate<kActivation, kAccuracy>(first[i % 2](raw(i), row_scales + pair[i / 2]));
+      if (gated) {
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= second[i % 2](raw(i) + kPanel, row_scales + pair[i / 2]);
+      }
+      if (accumulate) {
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] += load(to(i));
+      }
+      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) store(values[i], to(i));
     }
   }
 }
@@ -80,19 +92,20 @@ void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) 
   constexpr size_t kWordBytes = kPanel * sizeof(Word), kLeadBytes = 4096;
   const Finish finish_group = finisher<kFormat == Format::int8>(product.epilogue.activation);
   const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows);
+  const int height = left.count / blocks, taller_blocks = left.count % blocks;
+  // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as fast
+  // as memory allows, and needs only a short lead.
+  const size_t lead = blocks == 1 ? kLeadBytes : panels * product.panel_words() * sizeof(Word);
+  const size_t step = divide_up<size_t>(kWordBytes, blocks);
   HWY_ALIGN float sums[kDotRows * 2 * kPanel];
 
   for (int group = groups.begin; group < groups.end; ++group) {
-    // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as
-    // fast as memory allows, and needs only a short lead.
-    const size_t lead = blocks == 1 ? kLeadBytes : panels * product.panel_words() * sizeof(Word);
-    Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead,
-                   divide_up<size_t>(kWordBytes, blocks)};
+    Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead, step};
+    Range rows;
     for (int block = 0; block < blocks; ++block) {
-      const Range rows{left.count * block / blocks, left.count * (block + 1) / blocks};
-      for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * ahead.step) {
-        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), sums + panel * kPanel,
-                                    2 * kPanel, ahead);
+      rows = {rows.end, rows.end + height + (block < taller_blocks ? 1 : 0)};
+      for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * step) {
+        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), sums + panel * kPanel, 2 * kPanel, ahead);
       }
       finish_group(product, group, rows, sums, 2 * kPanel);
     }

@@ -14,15 +14,24 @@ HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
 
-// The sum of term(i) over a row, where term(i, left) gives the vector at i, of which only `left` lanes count. Two
-// accumulators hide the latency of adding.
+// Calls visit(i, left) for each vector of a row, where only `left` lanes of the last one may count.
+template <class Visit>
+HWY_INLINE void for_each_vector(int width, Visit visit) {
+  int i = 0;
+  HWY_UNROLL(2) for (; i + kLanes <= width; i += kLanes) visit(i, kLanes);
+  if (i < width) visit(i, width - i);
+}
+
+// The sum of the vectors term(i, left) over a row. Four accumulators hide the latency of adding.
 template <class Term>
 HWY_INLINE float sum_over(int width, Term term) {
-  Floats even = splat(0), odd = splat(0);
+  Floats sums[] = {splat(0), splat(0), splat(0), splat(0)};
   int i = 0;
-  for (; i + 2 * kLanes <= width; i += 2 * kLanes) even += term(i, kLanes), odd += term(i + kLanes, kLanes);
-  for (; i < width; i += kLanes) even += hn::IfThenElseZero(hn::FirstN(kFloats, width - i), term(i, width - i));
-  return hn::ReduceSum(kFloats, even + odd);
+  for (; i + 4 * kLanes <= width; i += 4 * kLanes) {
+    HWY_UNROLL(4) for (int part = 0; part < 4; ++part) sums[part] += term(i + part * kLanes, kLanes);
+  }
+  for (; i < width; i += kLanes) sums[0] += hn::IfThenElseZero(hn::FirstN(kFloats, width - i), term(i, width - i));
+  return hn::ReduceSum(kFloats, (sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 float largest_of(const float* values, int width) {
@@ -36,20 +45,20 @@ float largest_of(const float* values, int width) {
 
 void normalize(const float* x, int width, const NormParameters& norm, float* out) {
   const auto value = [&](int i, int left) HWY_ATTR { return load(x + i, left); };
-  const Floats mean = splat(norm.centre ? sum_over(width, value) / width : 0);
+  const float share = 1.0f / width;
+  const Floats mean = splat(norm.centre ? sum_over(width, value) * share : 0);
   const auto square = [&](int i, int left) HWY_ATTR {
     const Floats centred = value(i, left) - mean;
     return centred * centred;
   };
-  const float variance = sum_over(width, square) / width;
+  const float variance = sum_over(width, square) * share;
   // An overflow would otherwise scale the row to zeros, and so hide itself.
   const Floats scale = splat(std::isinf(variance) ? NAN : 1 / std::sqrt(variance + norm.epsilon));
   const float *gain = norm.gain, *bias = norm.bias;
-  for (int i = 0; i < width; i += kLanes) {
-    const int left = width - i;
+  for_each_vector(width, [&](int i, int left) HWY_ATTR {
     const Floats shift = bias != nullptr ? load(bias + i, left) : splat(0);
     store(hn::MulAdd((value(i, left) - mean) * scale, load(gain + i, left), shift), out + i, left);
-  }
+  });
 }
 
 void rotate(float* heads, int head_count, int head_width, const Angles& angles) {
@@ -88,10 +97,9 @@ void activate_all(Activation activation, float* values, int count) {
 }
 
 void add_product(const float* a, const float* b, int width, float* sums) {
-  for (int i = 0; i < width; i += kLanes) {
-    const int left = width - i;
+  for_each_vector(width, [&](int i, int left) HWY_ATTR {
     store(hn::MulAdd(load(a + i, left), load(b + i, left), load(sums + i, left)), sums + i, left);
-  }
+  });
 }
 
 float inner_product(const float* a, const float* b, int width) {
