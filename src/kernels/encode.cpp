@@ -17,30 +17,30 @@ namespace {
 
 // Calls stage(a, b) on the pairs of vectors that are `kGap` apart.
 template <int kGap, int kVectors, class Stage>
-HWY_INLINE void for_each_pair(Floats (&block)[kVectors], Stage stage) {
+HWY_INLINE void for_each_pair(Floats (&span)[kVectors], Stage stage) {
   HWY_UNROLL(16) for (int i = 0; i < kVectors; ++i) {
-    if ((i & kGap) == 0) stage(block[i], block[i + kGap]);
+    if ((i & kGap) == 0) stage(span[i], span[i + kGap]);
   }
 }
 
-// The butterflies between whole vectors. They multiply by one, since the adders are busy and the multipliers are not.
-template <int kGap, int kVectors>
-HWY_INLINE void turn_vectors(Floats (&block)[kVectors]) {
-  if constexpr (kGap < kVectors) {
-    for_each_pair<kGap>(block, [](Floats& a, Floats& b) HWY_ATTR {
-      const Floats sum = hn::MulAdd(b, splat(1), a);
-      b = hn::NegMulAdd(b, splat(1), a), a = sum;
-    });
-    turn_vectors<2 * kGap>(block);
+// One of the two results comes from a multiplication by one, since the adders are busy and the multipliers are not.
+HWY_INLINE void butterfly(Floats low, Floats high, Floats& a, Floats& b) { a = low + high, b = hn::NegMulAdd(high, splat(1), low); }
+
+// The butterflies between the whole vectors of each block.
+template <int kGap, int kBlock, int kVectors>
+HWY_INLINE void turn_vectors(Floats (&span)[kVectors]) {
+  if constexpr (kGap * kLanes < kBlock) {
+    for_each_pair<kGap>(span, [](Floats& a, Floats& b) HWY_ATTR { butterfly(a, b, a, b); });
+    turn_vectors<2 * kGap, kBlock>(span);
   }
 }
 
 // The butterflies between lanes. Each shuffle brings one bit of the lane's index out, to tell two vectors apart. The
 // results come out permuted, which is harmless, since weights are turned by the same code.
 template <int kVectors>
-HWY_INLINE void turn_lanes(Floats (&block)[kVectors]) {
+HWY_INLINE void turn_lanes(Floats (&span)[kVectors]) {
   const auto stage = [&](auto shuffle) HWY_ATTR {
-    for_each_pair<1>(block, [&](Floats& a, Floats& b) HWY_ATTR {
+    for_each_pair<1>(span, [&](Floats& a, Floats& b) HWY_ATTR {
       const auto [low, high] = shuffle(a, b);
       a = low + high, b = low - high;
     });
@@ -59,25 +59,35 @@ HWY_INLINE void turn_lanes(Floats (&block)[kVectors]) {
   }
 }
 
-// Returns the largest magnitude. It compares bits, which puts a NaN above every number.
+// Turns the blocks in so many vectors, and returns their largest magnitudes. It compares bits, which puts a NaN above
+// every number.
+template <int kBlock, int kVectors>
+HWY_INLINE Ints turn_span(const float* row, const float* factors, const float* offsets, float* turned) {
+  Floats span[kVectors];
+  HWY_UNROLL(16) for (int i = 0; i < kVectors; ++i) {
+    span[i] = hn::MulAdd(load(row + i * kLanes), load(factors + i * kLanes), load(offsets + i * kLanes));
+  }
+  turn_vectors<1, kBlock>(span);
+  turn_lanes(span);
+  Ints largest[] = {hn::Zero(kInts), hn::Zero(kInts)};
+  HWY_UNROLL(16) for (int i = 0; i < kVectors; ++i) {
+    store(span[i], turned + i * kLanes);
+    largest[i % 2] = hn::Max(largest[i % 2], hn::BitCast(kInts, hn::Abs(span[i])));
+  }
+  return hn::Max(largest[0], largest[1]);
+}
+
+// Returns the largest magnitude. Each step of a block waits for the last, so several go together where registers allow.
 template <int kBlock>
 float turn_row(const float* row, int width, const float* factors, const float* offsets, float* turned) {
-  constexpr int kVectors = kBlock / kLanes;
+  constexpr int kSpan = HWY_MAX(kBlock, kLanes >= 16 ? 256 : 64);
   Ints largest = hn::Zero(kInts);
-  for (int start = 0; start < width; start += kBlock) {
-    Floats block[kVectors];
-    HWY_UNROLL(8) for (int i = 0; i < kVectors; ++i) {
-      const int at = start + i * kLanes;
-      block[i] = hn::MulAdd(load(row + at), load(factors + at), load(offsets + at));
-    }
-    turn_vectors<1>(block);
-    turn_lanes(block);
-    Ints in_block = hn::Zero(kInts);
-    HWY_UNROLL(8) for (int i = 0; i < kVectors; ++i) {
-      store(block[i], turned + start + i * kLanes);
-      in_block = hn::Max(in_block, hn::BitCast(kInts, hn::Abs(block[i])));
-    }
-    largest = hn::Max(largest, in_block);
+  int at = 0;
+  for (; at + kSpan <= width; at += kSpan) {
+    largest = hn::Max(largest, turn_span<kBlock, kSpan / kLanes>(row + at, factors + at, offsets + at, turned + at));
+  }
+  for (; kSpan > kBlock && at < width; at += kBlock) {
+    largest = hn::Max(largest, turn_span<kBlock, kBlock / kLanes>(row + at, factors + at, offsets + at, turned + at));
   }
   return std::bit_cast<float>(hn::ReduceMax(kInts, largest));
 }

@@ -47,14 +47,15 @@ class Rescale {
   Ints excess_;
 };
 
-// Takes the sums of one group, for some rows, through the epilogue to the output.
+// Takes the sums of one group through the epilogue to the output.
 template <bool kInteger, Activation kActivation>
-void finish(const Product& product, int group, Range rows, const float* sums, size_t sum_stride) {
+void finish(const Product& product, int group, const float* sums, size_t sum_stride) {
   constexpr Accuracy kAccuracy = kInteger ? Accuracy::rough : Accuracy::full;
   const bool gated = product.weights.gated, accumulate = product.epilogue.accumulate;
   const int first_column = group * product.panels_per_group() * kPanel;
   const float* row_scales = product.left.scales;
   const Rows out = product.out;
+  const int rows = product.left.rows.count;
   for (int column = 0; column < kPanel; column += 2 * kLanes) {
     const auto rescales = [&](int panel) HWY_ATTR {
       const int at = first_column + panel * kPanel + column;
@@ -62,9 +63,9 @@ void finish(const Product& product, int group, Range rows, const float* sums, si
     };
     const std::array first = rescales(0), second = rescales(gated ? 1 : 0);
     // Two rows by two vectors at a time, since one activation is a long chain of steps. An odd last row is done twice.
-    for (int upper = rows.begin; upper < rows.end; upper += 2) {
-      const int pair[] = {upper, std::min(upper + 1, rows.end - 1)};
-      const auto raw = [&](int i) { return sums + (pair[i / 2] - rows.begin) * sum_stride + column + i % 2 * kLanes; };
+    for (int upper = 0; upper < rows; upper += 2) {
+      const int pair[] = {upper, std::min(upper + 1, rows - 1)};
+      const auto raw = [&](int i) { return sums + pair[i / 2] * sum_stride + column + i % 2 * kLanes; };
       const auto to = [&](int i) { return out[pair[i / 2]] + group * kPanel + column + i % 2 * kLanes; };
       Floats values[4];
       HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] = activate<kActivation, kAccuracy>(first[i % 2](raw(i), row_scales + pair[i / 2]));
@@ -79,7 +80,7 @@ void finish(const Product& product, int group, Range rows, const float* sums, si
   }
 }
 
-using Finish = void (*)(const Product&, int, Range, const float*, size_t);
+using Finish = void (*)(const Product&, int, const float*, size_t);
 
 template <bool kInteger>
 Finish finisher(Activation activation) {
@@ -97,7 +98,8 @@ void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) 
   // as memory allows, and needs only a short lead.
   const size_t lead = blocks == 1 ? kLeadBytes : panels * product.panel_words() * sizeof(Word);
   const size_t step = divide_up<size_t>(kWordBytes, blocks);
-  HWY_ALIGN float sums[kDotRows * 2 * kPanel];
+  const size_t sum_stride = panels * kPanel;
+  HWY_ALIGN float sums[kTileRows * 2 * kPanel];
 
   for (int group = groups.begin; group < groups.end; ++group) {
     Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead, step};
@@ -105,10 +107,11 @@ void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) 
     for (int block = 0; block < blocks; ++block) {
       rows = {rows.end, rows.end + height + (block < taller_blocks ? 1 : 0)};
       for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * step) {
-        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), sums + panel * kPanel, 2 * kPanel, ahead);
+        float* block_sums = sums + rows.begin * sum_stride + panel * kPanel;
+        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), block_sums, sum_stride, ahead);
       }
-      finish_group(product, group, rows, sums, 2 * kPanel);
     }
+    finish_group(product, group, sums, sum_stride);
   }
 }
 
@@ -125,7 +128,7 @@ int multiply_with_onednn(const Product& product, Range groups) {
       return first;
     }
     for (int i = 0; i < count; ++i) {
-      finish_group(product, first + i, {0, product.left.rows.count}, sums + i * panels * kPanel, kStride);
+      finish_group(product, first + i, sums + i * panels * kPanel, kStride);
     }
   }
   return groups.end;
