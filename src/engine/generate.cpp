@@ -17,13 +17,14 @@ constexpr int kStepRowsPerThread = 256;
 // One prompt while it is being continued.
 struct Stream {
   Stream(const Loaded& model, const Sequence& prompt, int most_tokens, const GenerateOptions& options,
-         size_t longest_token)
+         size_t longest_token, kernels::Arena* reused)
       : input(prompt.input),
         tokens(prompt.ids),
         prompt_size(prompt.size()),
         final_size(most_tokens),
         tables(model.positions.tables(final_size)),
-        cache(model.network.transformer().new_cache(final_size, model.info.geometry.layers, memory)),
+        cache(model.network.transformer().new_cache(final_size, model.info.geometry.layers,
+                                                    reused != nullptr ? *reused : memory)),
         sampler(options, model.language_head().outputs(), tokens),
         text(options.stop, (final_size - prompt_size) * longest_token + 4) {
     tokens.reserve(final_size);
@@ -64,6 +65,7 @@ class Generator {
     step_rows_ = kStepRowsPerThread * lease.threads();
     transformer_.allocate(pass, step_rows_, lease.threads(), model_.network.widths(true), lease[0].arena);
     pass.segments.reserve(kMostStreams);
+    if (prompts_.size() == 1) lone_cache_ = &lease[0].arena;
 
     parallel(lease.threads(), [&](const layers::Team& team) {
       while (true) {
@@ -125,7 +127,8 @@ class Generator {
       results_[next_prompt_] = {
           .finish = room < options_.max_new_tokens ? Finish::context_full : Finish::max_new_tokens,
           .prompt_tokens = prompt.size()};
-      if (final_size > prompt.size()) streams_.emplace_back(model_, prompt, final_size, options_, longest_token_);
+      if (final_size > prompt.size())
+        streams_.emplace_back(model_, prompt, final_size, options_, longest_token_, lone_cache_);
     }
   }
 
@@ -159,6 +162,7 @@ class Generator {
   std::vector<Generation> results_;
   size_t longest_token_ = 0, next_prompt_ = 0;
   int step_rows_ = 0;
+  kernels::Arena* lone_cache_ = nullptr;  // a lone prompt uses the workspace, whose pages are there from the last call
   std::list<Stream> streams_;
   std::vector<Stream*> stepping_;  // one for each segment of the pass
   std::exception_ptr error_;

@@ -24,6 +24,10 @@ Array find_array(const std::string& name, const models::Architecture* architectu
 positional::Positions make_positions(const std::string& spec, const models::Architecture& architecture,
                                      io::Digest& digest) {
   return {spec, architecture.positional, architecture.geometry(), [&](const std::string& name) {
+            if (name.ends_with(".npy") && spec.find(name) == std::string::npos) {
+              throw std::runtime_error(
+                  fmt::format("the checkpoint's positions name the file {}, but may use only its own arrays", name));
+            }
             Array array = find_array(name, &architecture);
             digest.add({reinterpret_cast<const char*>(array.values.data()), array.values.size() * sizeof(float)});
             return array;

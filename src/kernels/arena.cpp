@@ -16,7 +16,7 @@
 namespace sextant::kernels {
 namespace {
 
-constexpr size_t kLine = 64, kHugePage = size_t{2} << 20, kChunk = size_t{32} << 20;
+constexpr size_t kLine = 64, kHugePage = size_t{2} << 20, kChunk = size_t{64} << 20;
 
 }  // namespace
 

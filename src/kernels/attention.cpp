@@ -69,7 +69,7 @@ class QueryTile {
   Range seen_by(Range block) const { return {queries_[block.begin].keys.begin, queries_[block.end - 1].keys.end}; }
   // A decoding step reads its cache from memory, once.
   static Prefetch ahead_of(const Word* panel) {
-    return {reinterpret_cast<const char*>(panel) + 4096, kPanel * sizeof(Word)};
+    return {reinterpret_cast<const char*>(panel) + kLeadBytes, kPanel * sizeof(Word)};
   }
 
   void score(Range block, Range keys) {
@@ -200,7 +200,8 @@ void store_keys(ConstRows keys, int first, const KeyValues& cache) {
   const int words = row_words(kFormat, keys.width), end = first + keys.count;
   for (int start = first / kLanes * kLanes; start < end; start += kLanes) {
     const Range ours{std::max(first - start, 0), std::min(end - start, kLanes)};
-    for (int lane = ours.begin; lane < ours.end; ++lane) convert<kFormat>(keys[start + lane - first], keys.width, 1, encoded[lane]);
+    for (int lane = ours.begin; lane < ours.end; ++lane)
+      convert<kFormat>(keys[start + lane - first], keys.width, 1, encoded[lane]);
     if (ours.size() == 1) {
       put_column(encoded[ours.begin], words, cache.key_panel(start), start % kPanel + ours.begin);
       continue;

@@ -24,7 +24,9 @@ HWY_INLINE void for_each_pair(Floats (&span)[kVectors], Stage stage) {
 }
 
 // One of the two results comes from a multiplication by one, since the adders are busy and the multipliers are not.
-HWY_INLINE void butterfly(Floats low, Floats high, Floats& a, Floats& b) { a = low + high, b = hn::NegMulAdd(high, splat(1), low); }
+HWY_INLINE void butterfly(Floats low, Floats high, Floats& a, Floats& b) {
+  a = low + high, b = hn::NegMulAdd(high, splat(1), low);
+}
 
 // The butterflies between the whole vectors of each block.
 template <int kGap, int kBlock, int kVectors>
@@ -49,13 +51,17 @@ HWY_INLINE void turn_lanes(Floats (&span)[kVectors]) {
     Floats low, high;
   };
   for (int twice = 0; twice < 2; ++twice) {
-    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b)}; });
+    stage([](Floats a, Floats b)
+              HWY_ATTR { return Pair{hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b)}; });
   }
   if constexpr (kLanes >= 16) {
-    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::InterleaveWholeLower(kFloats, a, b), hn::InterleaveWholeUpper(kFloats, a, b)}; });
+    stage([](Floats a, Floats b) HWY_ATTR {
+      return Pair{hn::InterleaveWholeLower(kFloats, a, b), hn::InterleaveWholeUpper(kFloats, a, b)};
+    });
   }
   if constexpr (kLanes >= 8) {
-    stage([](Floats a, Floats b) HWY_ATTR { return Pair{hn::ConcatLowerLower(kFloats, b, a), hn::ConcatUpperUpper(kFloats, b, a)}; });
+    stage([](Floats a, Floats b)
+              HWY_ATTR { return Pair{hn::ConcatLowerLower(kFloats, b, a), hn::ConcatUpperUpper(kFloats, b, a)}; });
   }
 }
 
@@ -106,7 +112,9 @@ float quantize(const float* row, int width, const Turn& turn, float* spare, Word
   const Floats steps_per_unit = splat(127 / largest), rounder = splat(0x1.8p23f + turn.zero_point);
   constexpr hn::ScalableTag<uint16_t> kShorts;
   constexpr hn::ScalableTag<uint8_t> kBytes;
-  const auto rounded = [&](int i) HWY_ATTR { return hn::BitCast(kWords, hn::MulAdd(load(spare + i), steps_per_unit, rounder)); };
+  const auto rounded = [&](int i) HWY_ATTR {
+    return hn::BitCast(kWords, hn::MulAdd(load(spare + i), steps_per_unit, rounder));
+  };
   const auto two = [&](int i) HWY_ATTR { return hn::OrderedTruncate2To(kShorts, rounded(i), rounded(i + kLanes)); };
   for (int i = 0; i < padded; i += 4 * kLanes) {
     hn::StoreU(hn::BitCast(kWords, hn::OrderedTruncate2To(kBytes, two(i), two(i + 2 * kLanes))), kWords, out + i / 4);

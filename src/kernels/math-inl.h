@@ -60,7 +60,8 @@ HWY_INLINE void convert(const float* values, int width, float factor, Word* row)
     store_as<kFormat>(load(values + i) * splat(factor), load(values + i + kLanes) * splat(factor), row, i);
   }
   for (; i < round_up(width, kPanel); i += 2 * kLanes) {
-    store_as<kFormat>(load(values + i, width - i) * splat(factor), load(values + i + kLanes, width - i - kLanes) * splat(factor), row, i);
+    store_as<kFormat>(load(values + i, width - i) * splat(factor),
+                      load(values + i + kLanes, width - i - kLanes) * splat(factor), row, i);
   }
 }
 

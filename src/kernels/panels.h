@@ -16,6 +16,8 @@ namespace sextant::kernels {
 enum class Format { int8, bf16, f32 };
 
 constexpr int kPanel = 32;
+/// How far ahead a product asks for panels that it reads only once.
+constexpr size_t kLeadBytes = 4096;
 using Word = uint32_t;
 
 constexpr int values_per_word(Format format) { return format == Format::int8 ? 4 : format == Format::bf16 ? 2 : 1; }

@@ -68,7 +68,9 @@ void finish(const Product& product, int group, const float* sums, size_t sum_str
       const auto raw = [&](int i) { return sums + pair[i / 2] * sum_stride + column + i % 2 * kLanes; };
       const auto to = [&](int i) { return out[pair[i / 2]] + group * kPanel + column + i % 2 * kLanes; };
       Floats values[4];
-      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] = activate<kActivation, kAccuracy>(first[i % 2](raw(i), row_scales + pair[i / 2]));
+      HWY_UNROLL(4)
+      for (int i = 0; i < 4; ++i) values[i] =
+          activate<kActivation, kAccuracy>(first[i % 2](raw(i), row_scales + pair[i / 2]));
       if (gated) {
         HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= second[i % 2](raw(i) + kPanel, row_scales + pair[i / 2]);
       }
@@ -90,7 +92,7 @@ Finish finisher(Activation activation) {
 // A panel stays in the first-level cache while every block of rows passes over it.
 template <Format kFormat, bool kUnsignedLeft = false>
 void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) {
-  constexpr size_t kWordBytes = kPanel * sizeof(Word), kLeadBytes = 4096;
+  constexpr size_t kWordBytes = kPanel * sizeof(Word);
   const Finish finish_group = finisher<kFormat == Format::int8>(product.epilogue.activation);
   const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows);
   const int height = left.count / blocks, taller_blocks = left.count % blocks;
@@ -103,12 +105,18 @@ void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) 
 
   for (int group = groups.begin; group < groups.end; ++group) {
     Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead, step};
+    for (int column = group * sum_stride; column < (group + 1) * static_cast<int>(sum_stride); column += 16) {
+      hwy::Prefetch(product.weights.bias + column);
+      if (kFormat == Format::int8)
+        hwy::Prefetch(product.weights.scales + column), hwy::Prefetch(product.weights.excess + column);
+    }
     Range rows;
     for (int block = 0; block < blocks; ++block) {
       rows = {rows.end, rows.end + height + (block < taller_blocks ? 1 : 0)};
       for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * step) {
         float* block_sums = sums + rows.begin * sum_stride + panel * kPanel;
-        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), block_sums, sum_stride, ahead);
+        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), block_sums, sum_stride,
+                                    ahead);
       }
     }
     finish_group(product, group, sums, sum_stride);
@@ -155,6 +163,11 @@ HWY_AFTER_NAMESPACE();
 namespace sextant::kernels {
 
 HWY_EXPORT(multiply);
+
+void prefetch(const PackedWeights& weights, int words, Range groups) {
+  const Word* first = weights.panels + static_cast<size_t>(groups.begin) * (weights.gated ? 2 : 1) * kPanel * words;
+  for (size_t byte = 0; byte < kLeadBytes; byte += 64) hwy::Prefetch(reinterpret_cast<const char*>(first) + byte);
+}
 
 void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out) {
   SEXTANT_DISPATCH(multiply)(left, weights, groups, epilogue, out);

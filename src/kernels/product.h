@@ -38,6 +38,9 @@ struct Epilogue {
   bool accumulate = false;  // add to the output, as to a residual stream
 };
 
+/// Asks for the first of the weights that multiply() will read, so that memory is busy while the input is prepared.
+void prefetch(const PackedWeights& weights, int words, Range groups);
+
 /// out = epilogue(left * weights + bias), for the given groups of 32 outputs, each of which is written whole.
 void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out);
 

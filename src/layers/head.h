@@ -23,9 +23,9 @@ class Head {
 
   /// Takes a tile of rows. The result is in the worker's scratch, and each thread may read its own share of the rows.
   Rows apply(Rows x, const Worker& worker) const {
-    int buffer = 0;
+    int steps_left = static_cast<int>(steps_.size());
     for (const Step& step : steps_) {
-      const Rows out = worker.tile.output(buffer++ % 2, x.count, step.linear.outputs());
+      const Rows out = worker.tile.output(--steps_left % 2, x.count, step.linear.outputs());
       step.linear.apply(x, out, {.activation = step.activation}, worker);
       step.norm.apply(out, worker.team);
       x = out;

@@ -22,9 +22,11 @@ Linear::Linear(std::string name, LinearWeights weights, Input input, std::option
 
 void Linear::apply(ConstRows input, Rows out, kernels::Epilogue epilogue, const Worker& worker) const {
   if (worker.observer != nullptr) (*worker.observer)(*this, input);
+  const Range groups = worker.team.share(kernels::divide_up(outputs(), kPanel));
+  kernels::prefetch(packed_, kernels::row_words(format(), inputs()), groups);
   const kernels::Operand operand = encode(input, worker);
   worker.team.sync();
-  kernels::multiply(operand, packed_, worker.team.share(kernels::divide_up(outputs(), kPanel)), epilogue, out);
+  kernels::multiply(operand, packed_, groups, epilogue, out);
   worker.team.sync();
 }
 

@@ -17,13 +17,13 @@ class Linear;
 struct TileScratch {
   kernels::Word* operand = nullptr;  // the encoded input of a linear
   float* scales = nullptr;
-  float* outputs[2] = {};  // of two linears in a row
+  float* outputs[2] = {};  // of two linears in a row; the second buffer is only ever the input of another
 
   TileScratch() = default;
   TileScratch(kernels::Arena& arena, int rows, int widest_input, int widest_output)
       : operand(arena.take_rows<kernels::Word>(rows, kernels::padded_width(kernels::Format::int8, widest_input)).data),
         scales(arena.take<float>(rows)),
-        outputs{arena.take_rows<float>(rows, widest_output).data, arena.take_rows<float>(rows, widest_output).data} {}
+        outputs{arena.take_rows<float>(rows, widest_output).data, arena.take_rows<float>(rows, widest_input).data} {}
 
   Rows output(int which, int rows, int width) const {
     return {outputs[which], rows, width, kernels::row_stride(width)};
