@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 
 namespace sextant::io {
 
@@ -30,12 +31,12 @@ struct Float16 {
   }
 };
 
-/// Fills `out` from the values at `bytes`, which need no alignment.
+/// Fills `out` from the first values in `bytes`, which need no alignment.
 template <typename Stored>
-void convert(const char* __restrict bytes, std::span<float> out) {
+void convert(std::string_view bytes, std::span<float> out) {
   for (size_t i = 0; i < out.size(); ++i) {
     Stored value;
-    std::memcpy(&value, bytes + i * sizeof value, sizeof value);
+    std::memcpy(&value, bytes.data() + i * sizeof value, sizeof value);
     out[i] = static_cast<float>(value);
   }
 }
@@ -44,7 +45,7 @@ void convert(const char* __restrict bytes, std::span<float> out) {
 struct StoredType {
   const char* name;
   size_t size;
-  void (*convert)(const char*, std::span<float>);
+  void (*convert)(std::string_view, std::span<float>);
 };
 
 template <typename Stored>

@@ -74,7 +74,11 @@ std::optional<bool> HubCache::has(const std::string& commit, const std::string& 
 }
 
 void HubCache::note_has(const std::string& commit, const std::string& file, bool exists) const {
-  write_whole(folder_ / (exists ? ".exists" : ".no_exist") / commit / file, "");
+  // A note only saves a request, so a read-only cache works without.
+  const fs::path note = folder_ / (exists ? ".exists" : ".no_exist") / commit / file;
+  std::error_code ignored;
+  fs::create_directories(note.parent_path(), ignored);
+  const std::ofstream empty(note);
 }
 
 void HubCache::store(const std::string& commit, const std::string& file, const std::string& hash,

@@ -82,7 +82,7 @@ std::string fault_place(std::string_view text) {
   const char* fault = nullptr;
   if (document.current_location().get(fault) != simdjson::SUCCESS) return "";
   const std::string_view before = text.substr(0, fault - padded.data()), rest = text.substr(before.size());
-  const std::string near = " near " + excerpt(rest.substr(0, rest.find_first_of("\r\n")));
+  std::string near = " near " + excerpt(rest.substr(0, rest.find_first_of("\r\n")));
   if (text.find('\n') == text.npos) return near;
   return fmt::format(" in line {},{}", std::ranges::count(before, '\n') + 1, near);
 }

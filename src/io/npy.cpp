@@ -100,7 +100,7 @@ Array read_npy(const std::filesystem::path& file) {
   if (needed != bytes.size()) shape.fail(fmt::format("needs {} bytes, but the file has {}", needed, bytes.size()));
 
   array.values.resize(needed / type.size);
-  type.convert(bytes.data(), array.values);
+  type.convert(bytes, array.values);
   if (header["fortran_order"].boolean()) array.values = to_row_major(array);
   return array;
 }

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <map>
 #include <mutex>
+#include <set>
 #include <stdexcept>
 
 #include "io/file.h"
@@ -28,6 +29,17 @@ bool is_model_id(std::string_view id) {
   if (id.find("--") != id.npos || id.find("..") != id.npos || id.ends_with(".git")) return false;
   const size_t slash = id.find('/');
   return is_part(id.substr(0, slash)) && (slash == id.npos || is_part(id.substr(slash + 1)));
+}
+
+using Places = std::map<std::string, fs::path>;
+
+/// Each copy is made inside the one before, so that no file gets its name until all are whole.
+void copy_together(Places::const_iterator file, Places::const_iterator end, const fs::path& folder) {
+  if (file == end) return;
+  replace_file(folder / file->first, [&](const fs::path& temporary) {
+    fs::copy_file(file->second, temporary);
+    copy_together(std::next(file), end, folder);
+  });
 }
 
 }  // namespace
@@ -107,7 +119,8 @@ struct Repository::State {
   std::string name;
   std::optional<HubModel> hub;  // absent for a folder
   fs::path folder;
-  std::map<std::string, fs::path> found;
+  Places found;
+  std::set<std::string> absent;
   std::mutex mutex;
 
   /// `file` in its shortest spelling. Names come from the model's own files, so none is trusted.
@@ -147,13 +160,16 @@ std::optional<fs::path> Repository::find(const std::string& file) const {
     path = state_->folder / name;
   }
   if (path) state_->found[name] = *path;
+  if (!path) state_->absent.insert(name);
   return path;
 }
 
 bool Repository::has(const std::string& file) const {
   const std::string name = state_->checked(file);
   const std::scoped_lock lock(state_->mutex);
-  return state_->hub ? state_->hub->has(name) : state_->folder_has(name);
+  const bool exists = state_->hub ? state_->hub->has(name) : state_->folder_has(name);
+  if (!exists) state_->absent.insert(name);
+  return exists;
 }
 
 Json Repository::json(const std::string& file) const {
@@ -174,9 +190,12 @@ std::vector<std::string> Repository::found() const {
 
 void Repository::copy_found(const fs::path& folder) const {
   const std::scoped_lock lock(state_->mutex);
-  for (const auto& file : state_->found) {
-    replace_file(folder / file.first, [&](const fs::path& temporary) { fs::copy_file(file.second, temporary); });
+  for (const std::string& file : state_->absent) {
+    if (!fs::exists(folder / file)) continue;
+    throw std::runtime_error(fmt::format("{} is not a file of {}, and would be read as one; use an empty folder",
+                                         (folder / file).string(), name()));
   }
+  copy_together(state_->found.begin(), state_->found.end(), folder);
 }
 
 }  // namespace sextant::io

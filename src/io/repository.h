@@ -37,7 +37,8 @@ class Repository {
   std::string revision() const;
   /// The names that find() has found so far, sorted.
   std::vector<std::string> found() const;
-  /// Copies those files into `folder`, each under its final name only when it is whole.
+  /// Copies those files into `folder`, under their final names only when all are whole. It refuses a folder with a
+  /// file that the model was found to lack, such as another model's modules.json.
   void copy_found(const std::filesystem::path& folder) const;
 
  private:

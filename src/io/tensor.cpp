@@ -76,7 +76,7 @@ void Tensor::read(size_t first, std::span<float> out) const {
     throw std::invalid_argument(fmt::format("tensor {} has {} values, too few to read {} from index {}",
                                             excerpt(tensor.name), tensor.size, out.size(), first));
   }
-  tensor.type->convert(tensor.bytes.data() + first * tensor.type->size, out);
+  tensor.type->convert(tensor.bytes.substr(first * tensor.type->size), out);
 }
 
 std::vector<float> Tensor::floats() const {

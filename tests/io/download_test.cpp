@@ -228,6 +228,11 @@ TEST_F(Download, ABare404MeansAbsentOnlyFromAServerThatHasTheModel) {
   EXPECT_EQ(weights(), kWeights.contents);
 }
 
+TEST_F(Download, ACacheThatTakesNoNotesStillWorks) {
+  home_.write("hub/models--acme--tiny/.no_exist", "a file where a folder should be");
+  EXPECT_FALSE(Repository(kModel).find("modules.json"));
+}
+
 TEST_F(Download, AFailedLookUpIsNotAbsence) {
   const Repository model(kModel);
   tamper([](const Request&, Reply& reply) { reply = {403}; });

@@ -27,6 +27,20 @@ TEST(Folder, FindsFilesAndCopiesThoseFound) {
   EXPECT_EQ(read_file(folder.path() / "config.json"), "[1]");
 }
 
+TEST(Folder, ACopyIsNeverAPartOrAMixture) {
+  const TempFolder folder, copy;
+  const Repository model(folder.path());
+  for (const char* name : {"a", "z"}) folder.write(name, "new");
+  EXPECT_TRUE(model.find("a") && model.find("z") && !model.find("modules.json"));
+  const fs::path old = copy.write("a", "old"), stray = copy.write("modules.json", "");
+  EXPECT_TRUE(fails_with([&] { model.copy_found(copy.path()); }, {stray, "empty folder"}));
+  fs::remove(stray);
+  fs::remove(folder.path() / "z");
+  EXPECT_THROW(model.copy_found(copy.path()), std::runtime_error);
+  EXPECT_EQ(read_file(old), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(copy.path()), {}), 1);
+}
+
 TEST(Folder, RefusesWhatIsNotInIt) {
   const TempFolder folder;
   const Repository model(folder.path());
