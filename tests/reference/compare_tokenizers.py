@@ -44,8 +44,10 @@ class Comparison:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, name)
             file.write_text("".join(line + "\n" for line in lines))
-            output = subprocess.run([*self.command, *options, file], stdout=subprocess.PIPE, check=True).stdout
-        return [json.loads(line)[key] for line in output.splitlines()]
+            result = subprocess.run([*self.command, *options, file], capture_output=True, check=False)
+        if result.returncode:
+            sys.exit(f"{self.command[0]} ended with status {result.returncode}: {result.stderr.decode()}")
+        return [json.loads(line)[key] for line in result.stdout.splitlines()]
 
     def differing(self, texts: list[str]) -> list[int]:
         """The indices of the texts whose ids differ, or whose ids decode differently."""
