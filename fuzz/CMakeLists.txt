@@ -14,6 +14,7 @@ add_executable(fuzz_tests replay_test.cpp)
 target_compile_options(fuzz_tests PRIVATE -Og)
 target_compile_definitions(fuzz_tests PRIVATE SEXTANT_FUZZ_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
 target_link_libraries(fuzz_tests PRIVATE test_support)
+add_dependencies(test_programs fuzz_tests)
 gtest_discover_tests(fuzz_tests TEST_PREFIX fuzz. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 
 fuzz_target(safetensors sextant_io)

@@ -9,11 +9,14 @@ target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(test_support PRIVATE SEXTANT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(test_support PUBLIC GTest::gtest_main fmt::fmt)
 
+add_custom_target(test_programs)
+
 # sextant_tests(FOLDER library...) makes tests/FOLDER the program FOLDER_tests.
 function(sextant_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support ${ARGN})
+  add_dependencies(test_programs ${folder}_tests)
   gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
@@ -39,3 +42,9 @@ sextant_tests(c sextant)
 sextant_tests(cli sextant sextant_records)
 add_dependencies(cli_tests sextant_cli)
 target_compile_definitions(cli_tests PRIVATE SEXTANT_CLI="$<TARGET_FILE:sextant_cli>")
+
+foreach(cpu IN ITEMS "Haswell;avx2" "Nehalem;baseline")
+  list(JOIN cpu . name)
+  add_test(NAME cli.emulated.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/emulated.sh $<TARGET_FILE:sextant_cli> ${cpu})
+  set_tests_properties(cli.emulated.${name} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()

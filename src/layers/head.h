@@ -51,6 +51,7 @@ class Head {
   int outputs() const { return steps_.back().linear.outputs(); }
   std::vector<Linear*> linears() {
     std::vector<Linear*> all;
+    all.reserve(steps_.size());
     for (Step& step : steps_) all.push_back(&step.linear);
     return all;
   }
