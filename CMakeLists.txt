@@ -50,6 +50,11 @@ add_library(sextant::sextant ALIAS sextant)
 target_link_libraries(sextant PRIVATE sextant_engine)
 target_include_directories(sextant PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(sextant PUBLIC cxx_std_20)
+# conda-forge's oneDNN needs the libstdc++ that lies beside it, which may be newer than the compiler's own.
+find_library(SEXTANT_LIBSTDCXX stdc++ PATHS ${dnnl_DIR}/../.. NO_DEFAULT_PATH)
+if(SEXTANT_LIBSTDCXX)
+  target_link_libraries(sextant PUBLIC $<BUILD_INTERFACE:${SEXTANT_LIBSTDCXX}>)
+endif()
 # Binding at load keeps every OpenMP call in one runtime, even if the host brings its own later.
 target_link_options(sextant PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,now)
 
