@@ -1,0 +1,125 @@
+"""The installed packages, used from outside the source tree. SEXTANT_PREFIX names the C and C++ one."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sextant
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+PREFIX = Path(os.environ["SEXTANT_PREFIX"])
+WHEEL = Path(sextant.__file__).parent
+ANSWER = "Bread needs an hour to rise."
+PAGES = ["README.md", "docs/cpp.md", "docs/c.md", "docs/python.md"]
+
+
+@pytest.fixture(autouse=True)
+def outside_the_source_tree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(PREFIX / "lib/pkgconfig"))
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def compile_with_pkg_config(source, *flags):
+    compiler = ["gcc", "-std=c99", "-pedantic"] if source.suffix == ".c" else ["g++", "-std=c++20"]
+    libraries = shlex.split(run("pkg-config", "--cflags", "--libs", "sextant"))
+    run(*compiler, "-Wall", "-Werror", "-Wno-unused", *flags, source, *libraries, "-o", "program")
+    return "./program"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(("language", "toolchain"), [("c", False), ("cpp", False), ("cpp", True)])
+def test_an_example_builds_with_find_package(language, toolchain):
+    shutil.copytree(REPOSITORY / "examples" / language, "source")
+    chosen = ["--toolchain", REPOSITORY / "cmake/toolchain.cmake"] if toolchain else []
+    run("cmake", "-S", "source", "-B", "build", f"-DCMAKE_PREFIX_PATH={PREFIX}", *chosen)
+    run("cmake", "--build", "build")
+    assert run("build/search").startswith(ANSWER)
+
+
+def test_the_c_example_builds_with_pkg_config():
+    assert run(compile_with_pkg_config(REPOSITORY / "examples/c/search.c")).startswith(ANSWER)
+
+
+def test_the_python_example():
+    assert run(sys.executable, REPOSITORY / "examples/python/search.py").startswith(ANSWER)
+
+
+def test_a_host_keeps_its_threads_and_shares_schemes_and_exceptions():
+    assert run(compile_with_pkg_config(Path(__file__).with_name("host.cpp"), "-fopenmp")) == "500 6 3 1\n"
+
+
+@pytest.mark.parametrize("root", [PREFIX, WHEEL], ids=["prefix", "wheel"])
+def test_a_package_needs_only_itself_and_the_c_library(root):
+    system = re.compile(r"/(usr/)?lib(64)?/.*lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so")
+    for binary in [root / "bin/sextant", *root.rglob("*.so*")]:
+        for library in re.findall(r"=> (.*) \(|=> (not found)", run("ldd", binary)):
+            assert system.match(library[0]) or Path(library[0]).resolve().is_relative_to(root.resolve() / "lib"), binary
+
+
+@pytest.mark.parametrize("root", [PREFIX, WHEEL], ids=["prefix", "wheel"])
+def test_a_package_has_the_labs_models_and_the_licences_that_the_docs_list(root):
+    assert list((root / "share/sextant/trained").rglob("*.safetensors"))
+    folders = list((root / "share/sextant/licenses").iterdir())
+    assert {"sextant", "onednn", "libcurl", "libstdcxx", "cli11"} <= {folder.name for folder in folders}
+    for folder in folders:
+        assert {file.name for file in folder.iterdir()} - {"PACKAGE"}, folder
+        assert folder.name in (REPOSITORY / "docs/installing.md").read_text()
+
+
+def test_a_package_downloads_with_the_systems_certificates(monkeypatch, tmp_path):
+    for name in "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    Path("text").write_text("hello\n")
+    assert run(WHEEL / "bin/sextant", "tokenize", "text").split() == ["101", "7592", "102"]
+    assert list(tmp_path.rglob("tokenizer.json"))
+
+
+def test_the_library_exports_only_what_the_headers_declare():
+    headers = "".join(header.read_text() for header in (PREFIX / "include/sextant").iterdir())
+    symbols = run("nm", "--dynamic", "--defined-only", "--demangle", "-j", PREFIX / "lib/libsextant.so").splitlines()
+    assert "sextant_embed" in symbols
+    for symbol in symbols:
+        name = re.match(r"(?:[\w ]+ for )?(?:sextant::(\w+)|(sextant_\w+))", symbol)
+        assert name, symbol
+        assert re.search(rf"SEXTANT_API .*\b{name[1]}\b" if name[1] else rf"\b{name[2]}\(", headers), symbol
+
+
+def test_the_stable_names_are_all_listed():
+    listed = set(re.findall(r"\w+", (REPOSITORY / "docs/stability.md").read_text()))
+    symbols = run("nm", "--dynamic", "--defined-only", "--demangle", "-j", PREFIX / "lib/libsextant.so")
+    exported = re.findall(r"^(?:sextant::)?(?:\w+::~?)?(\w+)", re.sub(r"^[\w ]+ for ", "", symbols, flags=re.M), re.M)
+    methods = [name for name in vars(sextant.Model) if not name.startswith("_")]
+    assert {*exported, *sextant.__all__, *methods} - listed == set()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_snippets_of_a_page_run(page):
+    """A page's Python blocks are one script. Each C or C++ block is a program, or the includes and the body of one."""
+    programs = [(language, block) for language in ("c", "cpp") for block in blocks(page, language)]
+    script = "\n".join(blocks(page, "python"))
+    assert programs or script
+    for language, block in programs:
+        if "int main(" not in block:
+            includes = "".join(re.findall(r"^#include.*\n", block, re.MULTILINE))
+            block = f"{includes}int main() {{\n{re.sub(r'(?m)^#include.*', '', block)}}}\n"
+        source = Path(f"snippet.{language}")
+        source.write_text(block)
+        run(compile_with_pkg_config(source))
+    Path("snippets.py").write_text(script)
+    run(sys.executable, "snippets.py")

@@ -1,0 +1,163 @@
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import RANDOM, TEXTS, run_python
+
+import sextant
+
+
+class Sinusoids(sextant.Scheme):
+    """Sines and cosines."""
+
+    def __init__(self, options):
+        self.base = options.number("base", 10000)
+
+    def add(self, position, context):
+        angles = position / self.base ** (np.arange(0, context.width, 2) / context.width)
+        return np.stack([np.sin(angles), np.cos(angles)], axis=1).ravel()
+
+
+class Normalized(sextant.Scheme):
+    def add(self, position, context):
+        return [(position + 1) / context.length] * context.width
+
+
+class Rope(sextant.Scheme):
+    def rotate(self, context):
+        return sextant.Rotation(10000 ** -(np.arange(0, context.head_width, 2) / context.head_width))
+
+
+class Alibi(sextant.Scheme):
+    def bias(self, head, distance, context):
+        return -abs(distance) * 2 ** (-8 * (head + 1) / context.heads)
+
+
+class Shift(sextant.Scheme):
+    def place(self, position, context):
+        return position + 3
+
+
+def spec_of(scheme):
+    name = "python_" + scheme.__name__.lower()
+    sextant.register_scheme(name, scheme)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("scheme", "spec", "built_in"),
+    [
+        (Sinusoids, "{}:base=50", "sinusoidal:base=50"),
+        (Normalized, "{}", "normalized"),
+        (Rope, "{}", "rope"),
+        (Alibi, "{}", "alibi"),
+        (Shift, "native+{}", "native+shift:by=3"),
+    ],
+)
+def test_each_hook_gives_what_the_built_in_scheme_does(scheme, spec, built_in):
+    ours, theirs, plain = (
+        sextant.Model(RANDOM, positional=each, precision="f32").encode(TEXTS)
+        for each in (spec.format(spec_of(scheme)), built_in, "none")
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+    assert np.abs(ours - plain).max() > 1e-3
+
+
+def test_a_scheme_is_asked_once_for_each_table():
+    asked = []
+
+    class Counting(sextant.Scheme):
+        def add(self, position, context):
+            asked.append(position)
+            return [position] * context.width
+
+    model = sextant.Model(RANDOM, positional=spec_of(Counting))
+    model.encode("a b c")
+    before = len(asked)
+    model.encode(["word " * length for length in range(1, 40)])
+    assert len(asked) == before > 0
+
+
+def test_an_angle_that_reads_the_length_gets_a_table_for_each():
+    class Circle(sextant.Scheme):
+        def rotate(self, context):
+            return sextant.Rotation([1], "interleaved", 2, lambda position, pair: math.tau * position / context.length)
+
+    model = sextant.Model(RANDOM, positional=spec_of(Circle))
+    np.testing.assert_allclose(model.tables(4).cosines[:, 0], [2, 0, -2, 0], atol=1e-6)
+    np.testing.assert_allclose(model.tables(2).cosines[:, 0], [2, -2], atol=1e-6)
+    assert model.tables(2).pairing == "interleaved"
+
+
+def test_longest_and_stretch_set_the_limit():
+    class Short(sextant.Scheme):
+        def longest(self):
+            return 10
+
+    class Halving(sextant.Scheme):
+        def place(self, position, context):
+            return position / 2
+
+        def stretch(self, positions):
+            return 2 * positions
+
+    assert sextant.Model(RANDOM, positional=spec_of(Short)).info.max_tokens == 10
+    assert sextant.Model(RANDOM + ",max_tokens=50", positional="native+" + spec_of(Halving)).info.max_tokens == 100
+
+
+def test_tables_without_a_model():
+    tables = sextant.tables("binary:order=msb", 3, width=4, heads=1)
+    assert (tables.added[2].tolist(), tables.biases) == ([0, 0, 1, 0], None)
+    assert sextant.schemes()[spec_of(Sinusoids)] == "Sines and cosines."
+
+
+def test_mistakes_in_a_scheme_reach_the_caller():
+    class Narrow(sextant.Scheme):
+        def add(self, position, context):
+            return [1, 2]
+
+    class Silent(sextant.Scheme):
+        def bias(self, head, distance, context):
+            pass
+
+    class Late(sextant.Scheme):
+        def __init__(self, options):
+            self.options = options
+
+        def place(self, position, context):
+            return self.options.number("by", 0)
+
+    class Failing(sextant.Scheme):
+        def place(self, position, context):
+            return 1 / (position - 100)
+
+    for scheme, message in (Narrow, "2 numbers, but the width is 64"), (Silent, "not NoneType"), (Late, "__init__"):
+        with pytest.raises(ValueError, match=message):
+            sextant.Model(RANDOM, positional=spec_of(scheme))
+    with pytest.raises(ZeroDivisionError):
+        sextant.Model(RANDOM, positional=spec_of(Failing)).encode("word " * 200)
+    with pytest.raises(ValueError, match="bsae"):
+        sextant.Model(RANDOM, positional=spec_of(Sinusoids) + ":bsae=3")
+    with pytest.raises(ValueError, match="rope"):
+        sextant.register_scheme("rope", Rope)
+
+
+def test_threads_that_need_new_tables_do_not_deadlock():
+    model = sextant.Model(RANDOM, positional=spec_of(Normalized))
+    texts = ["word " * length for length in range(1, 80)]
+    with ThreadPoolExecutor(8) as threads:
+        vectors = list(threads.map(model.encode, texts))
+    np.testing.assert_array_equal(vectors, sextant.Model(RANDOM, positional="normalized").encode(texts))
+
+
+def test_python_exits_cleanly_with_a_scheme_in_use():
+    code = """
+        import sextant
+        class Shift(sextant.Scheme):
+            def place(self, position, context): return position + 1
+        sextant.register_scheme("mine", Shift)
+        model = sextant.Model(RANDOM, positional="mine")
+        print(model.tables(2).positions)
+    """
+    assert run_python(code) == "[1. 2.]"

@@ -1,0 +1,49 @@
+"""What a call takes, and how it says that an input was refused or cut short."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
+Input: TypeAlias = str | Ids
+Batch: TypeAlias = Iterable[Input | Sequence[str]]
+
+
+class InputError(ValueError):
+    """One input of a call is at fault: the one at `index`."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(index, reason)
+        self.index = index
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"input {self.index}: {self.reason}"
+
+
+class Truncation(NamedTuple):
+    """An input that was over the length limit, with the number of its tokens that were read and that were not."""
+
+    input: int
+    kept: int
+    dropped: int
+
+
+class TruncationWarning(UserWarning):
+    """Inputs were cut short in a call that had no `on_truncate`."""
+
+
+def as_batch(inputs: Input | Batch) -> tuple[list[Any], bool]:
+    """Returns the inputs as a list, and whether they were a single one: a text, or a flat sequence of token ids."""
+    if isinstance(inputs, str):
+        return [inputs], True
+    # Iterating over these gives bytes as ids, keys or column names as texts, or an order that nobody chose.
+    if isinstance(inputs, bytes | bytearray | Mapping | Set) or hasattr(inputs, "columns"):
+        raise ValueError(f"the inputs must be a str or a sequence of inputs, not {type(inputs).__name__}")
+    items = inputs.tolist() if hasattr(inputs, "tolist") else list(inputs)
+    if items and not isinstance(items[0], str) and all(isinstance(item, Integral) for item in items):
+        return [items], True
+    return items, False

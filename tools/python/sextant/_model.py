@@ -1,0 +1,319 @@
+"""A loaded checkpoint, and the calls that run it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sextant import _core
+from sextant._inputs import Batch, Ids, Input, Truncation, TruncationWarning, as_batch
+from sextant._scheme import Tables
+from sextant._similarity import similarity
+
+Floats: TypeAlias = NDArray[np.float32]
+Progress: TypeAlias = Callable[[int, int], object]
+OnTruncate: TypeAlias = Callable[[Truncation], object]
+
+# Arguments of sentence-transformers' encode, with the values that ask for what Sextant does anyway.
+_HARMLESS: dict[str, tuple[object, ...]] = {
+    "convert_to_numpy": (True,),
+    "convert_to_tensor": (False,),
+    "device": (None, "cpu"),
+    "output_value": ("sentence_embedding",),
+    "precision": ("float32",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Info:
+    """What a model runs with."""
+
+    name: str
+    revision: str  # the hub's commit; empty for a folder
+    family: str
+    geometry: _core.Geometry
+    vocabulary: int
+    dimensions: int  # of encode's vectors
+    max_tokens: int
+    positional: str  # with `native` written out
+    precision: str
+    instruction_set: str
+    threads: int
+    labels: list[str]  # of classify's columns
+    prompts: dict[str, str]
+    similarity: str
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A prompt's continuation. str() gives its text."""
+
+    text: str
+    tokens: list[int]
+    finish: str  # end_token, stop_string, max_new_tokens or context_full
+    prompt_tokens: int
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Model:
+    """A checkpoint: a folder, or a hub name with an optional @revision. Any number of threads may call it at once.
+
+    Calls take a text or a flat sequence of token ids, or any sequence of texts, pairs of texts or such ids. For a
+    single input, the result has no first axis. An exception from a callback cancels the call.
+    """
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        positional: str = "native",
+        precision: Literal["int8", "bf16", "f32"] = "int8",
+        threads: int | None = None,
+        max_tokens: int | None = None,
+        pooling: str | None = None,
+        offline: bool = False,
+    ) -> None:
+        if not isinstance(name, str) or os.path.isdir(name):
+            name = os.path.join(os.getcwd(), name)  # so that a pickle finds it from any directory
+        self._options: dict[str, Any] = {
+            "positional": positional,
+            "precision": precision,
+            "threads": threads or 0,
+            "max_tokens": max_tokens or 0,
+            "pooling": pooling,
+            "offline": offline,
+        }
+        self._engine = _core.Model(os.fsencode(name), **self._options)
+        self.info = Info(**self._engine.info())
+        self._pinned_name = f"{name.partition('@')[0]}@{self.info.revision}" if self.info.revision else name
+
+    def __repr__(self) -> str:
+        return f"Model({self._pinned_name!r}, positional={self.info.positional!r}, precision={self.info.precision!r})"
+
+    def __getstate__(self) -> tuple[str, dict[str, Any]]:
+        return self._pinned_name, self._options
+
+    def __setstate__(self, state: tuple[str, dict[str, Any]]) -> None:
+        Model.__init__(self, state[0], **state[1])
+
+    def encode(
+        self,
+        inputs: Input | Batch,
+        prompt_name: str | None = None,
+        prompt: str | None = None,
+        batch_size: int | None = None,
+        show_progress_bar: bool | None = None,
+        *,
+        normalize_embeddings: bool = False,
+        truncate_dim: int | None = None,
+        long: Literal["truncate", "error", "chunk"] = "truncate",
+        on_truncate: OnTruncate | None = None,
+        progress: Progress | None = None,
+        **others: object,
+    ) -> Floats:
+        """[inputs, dimensions], as sentence-transformers gives them. `batch_size` has no effect: nothing is padded."""
+        for key, value in others.items():
+            if key not in _HARMLESS:
+                raise TypeError(f"encode() does not support the argument {key!r}")
+            if value not in _HARMLESS[key]:
+                raise ValueError(f"encode() does not support {key}={value!r}, only {key}={_HARMLESS[key][-1]!r}")
+        if truncate_dim is not None and truncate_dim < 1:
+            raise ValueError(f"truncate_dim must be 1 or more, not {truncate_dim}")
+        items, single = as_batch(inputs)
+        # The engine shortens and then normalises. Without normalize_embeddings, sentence-transformers only shortens.
+        vectors, lengths = self._engine.run(
+            "embed",
+            items,
+            long,
+            progress or (_draw_progress if show_progress_bar else None),
+            prefix=prompt,
+            prompt_name=(prompt_name or "") if prompt is None else "",
+            dimensions=min(truncate_dim, self.info.dimensions) if truncate_dim and normalize_embeddings else 0,
+            normalize=True if normalize_embeddings else None,
+        )
+        _report_truncation(lengths, on_truncate)
+        if truncate_dim:
+            vectors = np.ascontiguousarray(vectors[:, :truncate_dim])
+        return vectors[0] if single else vectors
+
+    def encode_query(self, inputs: Input | Batch, **options: Any) -> Floats:
+        """`encode` with the checkpoint's prompt named query, if it has one."""
+        return self.encode(inputs, **self._with_prompt(options, "query"))
+
+    def encode_document(self, inputs: Input | Batch, **options: Any) -> Floats:
+        """`encode` with the checkpoint's prompt named document, passage or corpus, if it has one."""
+        return self.encode(inputs, **self._with_prompt(options, "document", "passage", "corpus"))
+
+    def _with_prompt(self, options: dict[str, Any], *names: str) -> dict[str, Any]:
+        if options.get("prompt") is None and options.get("prompt_name") is None:
+            options["prompt"] = next(filter(None, map(self.info.prompts.get, names)), "")
+        return options
+
+    def similarity(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """[first, second]: every pair of vectors, compared as the checkpoint says; by cosine unless it does."""
+        return similarity(self.info.similarity, first, second)
+
+    @overload
+    def forward(self, inputs: Input, **options: Any) -> Floats: ...  # type: ignore[overload-overlap]
+    @overload
+    def forward(self, inputs: Batch, **options: Any) -> list[Floats]: ...
+    def forward(
+        self,
+        inputs: Input | Batch,
+        *,
+        layer: int | None = None,
+        logits: bool = False,
+        long: Literal["truncate", "error"] = "truncate",
+        on_truncate: OnTruncate | None = None,
+        progress: Progress | None = None,
+    ) -> Floats | list[Floats]:
+        """[tokens, width] for each input: its states after `layer` blocks, or with `logits` the head's rows."""
+        items, single = as_batch(inputs)
+        rows, lengths = self._engine.run("forward", items, long, progress, layer=layer, logits=logits)
+        _report_truncation(lengths, on_truncate)
+        counts = np.ones(len(items), dtype=int) if logits and self.info.labels else lengths[:, 0]
+        return rows if single else np.split(rows, np.cumsum(counts))[:-1]
+
+    def rerank(
+        self,
+        query: str,
+        documents: Input | Batch,
+        *,
+        logits: bool = False,
+        long: Literal["truncate", "error"] = "truncate",
+        on_truncate: OnTruncate | None = None,
+        progress: Progress | None = None,
+    ) -> Floats:
+        """[documents]: how well each answers the query, in the order given."""
+        items, single = as_batch(documents)
+        scores, lengths = self._engine.run("rerank", items, long, progress, logits=logits, query=query)
+        _report_truncation(lengths, on_truncate)
+        return scores[0] if single else scores
+
+    def classify(
+        self,
+        inputs: Input | Batch,
+        *,
+        logits: bool = False,
+        long: Literal["truncate", "error"] = "truncate",
+        on_truncate: OnTruncate | None = None,
+        progress: Progress | None = None,
+    ) -> Floats:
+        """[inputs, labels]: probabilities, in the order of `info.labels`."""
+        items, single = as_batch(inputs)
+        probabilities, lengths = self._engine.run("classify", items, long, progress, logits=logits)
+        _report_truncation(lengths, on_truncate)
+        return probabilities[0] if single else probabilities
+
+    @overload
+    def generate(self, prompts: Input, **options: Any) -> Generation: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate(self, prompts: Batch, **options: Any) -> list[Generation]: ...
+    def generate(
+        self,
+        prompts: Input | Batch,
+        *,
+        max_new_tokens: int = 128,
+        temperature: float = 0,
+        top_k: int = 0,
+        top_p: float = 1,
+        repetition_penalty: float = 1,
+        seed: int = 0,
+        stop: str | Sequence[str] = (),
+        ignore_end_tokens: bool = False,
+        on_text: Callable[[int, str], object] | None = None,
+        progress: Progress | None = None,
+    ) -> Generation | list[Generation]:
+        """Continues the prompts, decoding them together. `on_text` gets a prompt's index and its text as it comes."""
+        items, single = as_batch(prompts)
+        stops = [stop] if isinstance(stop, str) else stop
+        sampling = (temperature, top_k, top_p, repetition_penalty, seed)
+        rows = self._engine.generate(items, on_text, progress, max_new_tokens, *sampling, stops, ignore_end_tokens)
+        return Generation(*rows[0]) if single else [Generation(*row) for row in rows]
+
+    def stream(self, prompt: Input, **options: Any) -> Generator[str, None, None]:
+        """Yields one prompt's continuation as it comes, with `generate`'s options. Closing it stops the work."""
+        pieces: SimpleQueue[str | None] = SimpleQueue()
+        closed = threading.Event()
+
+        def go_on(*_: int) -> None:
+            if closed.is_set():
+                raise CancelledError
+
+        def run() -> None:
+            self.generate([prompt], on_text=lambda _, text: pieces.put(text), progress=go_on, **options)
+
+        with ThreadPoolExecutor(1) as thread:
+            work = thread.submit(run)
+            work.add_done_callback(lambda _: pieces.put(None))
+            try:
+                while (piece := pieces.get()) is not None:
+                    yield piece
+                work.result()
+            finally:
+                closed.set()
+
+    def perplexity(self, text: Input, *, progress: Progress | None = None) -> float:
+        """Scores one text, in windows of the length limit that do not overlap."""
+        return self._engine.perplexity([text], progress)
+
+    @overload
+    def tokenize(self, inputs: str) -> list[int]: ...  # type: ignore[overload-overlap]
+    @overload
+    def tokenize(self, inputs: Batch) -> list[list[int]]: ...
+    def tokenize(self, inputs: str | Batch) -> list[int] | list[list[int]]:
+        """Each input's ids, with special tokens and no truncation."""
+        items, single = as_batch(inputs)
+        ids = self._engine.tokenize(items)
+        return ids[0] if single else ids
+
+    def decode(self, ids: Ids, *, skip_special: bool = True) -> str:
+        """The text of token ids."""
+        return self._engine.decode(list(ids), skip_special)
+
+    def attention(self, text: Input | tuple[str, str]) -> Floats:
+        """[layers, heads, tokens, tokens]: the weight that each query gives each key."""
+        return self._engine.attention([text])
+
+    def tables(self, length: int, layer: int = 0) -> Tables:
+        """The positional tables that an input of `length` tokens gets in `layer`."""
+        return Tables(**self._engine.tables(length, layer))
+
+    def fingerprint(self) -> str:
+        """Changes with the weights, tokenizer, positions, pooling, prompts or limit: stored vectors are then stale."""
+        return self._engine.fingerprint()
+
+
+def fetch(name: str, folder: str | os.PathLike[str]) -> None:
+    """Copies a hub model into a folder, which then loads with no network."""
+    _core.fetch(os.fsencode(name), os.fsencode(folder))
+
+
+def _report_truncation(lengths: NDArray[np.int32], on_truncate: OnTruncate | None) -> None:
+    cut = lengths[:, 1].nonzero()[0]
+    if on_truncate is not None:
+        for index in cut.tolist():
+            on_truncate(Truncation(index, *lengths[index].tolist()))
+    elif len(cut):
+        # Python remembers each distinct warning for ever, so this one quotes nothing that varies between calls.
+        message = (
+            "text past the model's length limit was cut off; on_truncate= tells which inputs, and long= what to do"
+        )
+        warnings.warn(message, TruncationWarning, stacklevel=3)
+
+
+def _draw_progress(done: int, total: int) -> None:
+    bar = "#" * (30 * done // max(total, 1))
+    print(f"\r[{bar:30}] {done}/{total}", end="\n" if done == total else "", file=sys.stderr, flush=True)
