@@ -51,14 +51,14 @@ def test_a_result_outlives_its_model_and_can_be_written(model):
     np.testing.assert_array_equal(vectors, 2 * model.encode(TEXTS))
 
 
-@pytest.mark.parametrize("bad", [None, float("nan"), 7, b"bytes", "\ud800", [1.5], [2**40], [10**6], ["a", "b", "c"]])
+@pytest.mark.parametrize("bad", [None, float("nan"), 7, b"bytes", "\ud800", [1.5], [2**40], [10**6], ["1", "2", "3"]])
 def test_a_bad_input_is_named(model, bad):
     with pytest.raises(sextant.InputError, match=r"^input 1: ") as caught:
         model.encode(["fine", bad])
     assert pickle.loads(pickle.dumps(caught.value)).index == 1
 
 
-@pytest.mark.parametrize("bad", [b"bytes", {"text": "a"}, {"a", "b"}])
+@pytest.mark.parametrize("bad", [None, b"bytes", {"text": "a"}, {"a", "b"}])
 def test_collections_that_would_mislead_are_refused(model, bad):
     with pytest.raises(ValueError, match=type(bad).__name__):
         model.encode(bad)

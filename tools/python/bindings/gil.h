@@ -43,7 +43,7 @@ class WithoutGil {
 };
 
 template <class Work>
-auto without_gil(Work work) {
+auto without_gil(const Work& work) {
   const WithoutGil released;
   return work();
 }

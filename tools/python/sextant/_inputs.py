@@ -41,7 +41,8 @@ def as_batch(inputs: Input | Batch) -> tuple[list[Any], bool]:
     if isinstance(inputs, str):
         return [inputs], True
     # Iterating over these gives bytes as ids, keys or column names as texts, or an order that nobody chose.
-    if isinstance(inputs, bytes | bytearray | Mapping | Set) or hasattr(inputs, "columns"):
+    misleading = isinstance(inputs, bytes | bytearray | Mapping | Set) or hasattr(inputs, "columns")
+    if misleading or not isinstance(inputs, Iterable):
         raise ValueError(f"the inputs must be a str or a sequence of inputs, not {type(inputs).__name__}")
     items = inputs.tolist() if hasattr(inputs, "tolist") else list(inputs)
     if items and not isinstance(items[0], str) and all(isinstance(item, Integral) for item in items):

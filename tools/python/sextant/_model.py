@@ -166,10 +166,10 @@ class Model:
         return similarity(self.info.similarity, first, second)
 
     @overload
-    def forward(self, inputs: Input, **options: Any) -> Floats: ...  # type: ignore[overload-overlap]
+    def forward(self, inputs: Input, **options: Any) -> Floats: ...
     @overload
     def forward(self, inputs: Batch, **options: Any) -> list[Floats]: ...
-    def forward(
+    def forward(  # type: ignore[misc]  # the options are spelled out only here
         self,
         inputs: Input | Batch,
         *,
@@ -218,10 +218,10 @@ class Model:
         return probabilities[0] if single else probabilities
 
     @overload
-    def generate(self, prompts: Input, **options: Any) -> Generation: ...  # type: ignore[overload-overlap]
+    def generate(self, prompts: Input, **options: Any) -> Generation: ...
     @overload
     def generate(self, prompts: Batch, **options: Any) -> list[Generation]: ...
-    def generate(
+    def generate(  # type: ignore[misc]  # the options are spelled out only here
         self,
         prompts: Input | Batch,
         *,
