@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pyarrow
 import pytest
 from support import RANDOM, TEXTS, run_python
 
@@ -26,7 +27,7 @@ def test_the_command_has_the_labs_models_and_its_exit_status():
     assert subprocess.run([COMMAND, "embed", "--no-such-option"], capture_output=True).returncode == 2
 
 
-@pytest.mark.parametrize("container", [tuple, iter, np.array, lambda texts: np.array(texts, dtype=object)])
+@pytest.mark.parametrize("container", [tuple, iter, np.array, lambda texts: pyarrow.chunked_array([texts])])
 def test_any_sequence_of_texts(model, container):
     np.testing.assert_array_equal(model.encode(container(TEXTS)), model.encode(TEXTS))
 

@@ -44,7 +44,8 @@ def as_batch(inputs: Input | Batch) -> tuple[list[Any], bool]:
     misleading = isinstance(inputs, bytes | bytearray | Mapping | Set) or hasattr(inputs, "columns")
     if misleading or not isinstance(inputs, Iterable):
         raise ValueError(f"the inputs must be a str or a sequence of inputs, not {type(inputs).__name__}")
-    items = inputs.tolist() if hasattr(inputs, "tolist") else list(inputs)
+    to_list = getattr(inputs, "tolist", None) or getattr(inputs, "to_pylist", None)  # NumPy and its like; Arrow
+    items = to_list() if to_list else list(inputs)
     if items and not isinstance(items[0], str) and all(isinstance(item, Integral) for item in items):
         return [items], True
     return items, False
