@@ -16,26 +16,28 @@ Result Model::embed(const Inputs& inputs, const CallOptions& options) const {
   }
   auto [sequences, lengths] =
       read_inputs(model, inputs, reading_for(model, options, /*may_chunk=*/true, recipe.default_prefix));
-  const Array parts = run_pooled(model, sequences, recipe.poolings, model.network.embedding_head(), options.progress);
+  Array vectors = run_pooled(model, sequences, recipe.poolings, model.network.embedding_head(), options.progress);
 
   // sentence-transformers cuts to the checkpoint's own `truncate_dim` after normalising; the caller's cut comes before.
   const size_t kept = options.dimensions > 0 ? options.dimensions : model.info.dimensions;
-  const size_t measured = options.dimensions > 0 || options.normalize ? kept : parts.columns();
-  Array vectors{{inputs.size(), kept}, std::vector<float>(inputs.size() * kept)};
+  const size_t measured = options.dimensions > 0 || options.normalize ? kept : vectors.columns();
   std::vector<float> mean(measured);
+  // The rows of the parts become the rows of the inputs, in place.
   for (size_t part = 0; part < sequences.size(); ++part) {
     const size_t input = sequences[part].input;
     const float weight = static_cast<float>(sequences[part].size()) / std::max(lengths[input].tokens, 1);
-    std::ranges::transform(mean, parts.row(part), mean.begin(),
+    std::ranges::transform(mean, vectors.row(part), mean.begin(),
                            [&](float sum, float value) { return sum + weight * value; });
     if (!sequences[part].ends_input) continue;
 
     const float length = std::sqrt(kernels::inner_product(mean.data(), mean.data(), static_cast<int>(measured)));
     const float divisor = options.normalize.value_or(recipe.normalize) ? std::max(length, 1e-12f) : 1;
-    std::transform(mean.begin(), mean.begin() + kept, vectors.row(input).begin(),
+    std::transform(mean.begin(), mean.begin() + kept, &vectors.values[input * kept],
                    [&](float value) { return value / divisor; });
     std::ranges::fill(mean, 0.0f);
   }
+  vectors.shape = {inputs.size(), kept};
+  vectors.values.resize(inputs.size() * kept);
   return {std::move(vectors), std::move(lengths)};
 }
 

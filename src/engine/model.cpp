@@ -66,7 +66,7 @@ ModelInfo describe(Loaded& model, const std::string& name, const Options& option
                  .dimensions = settle_pooling(checkpoint.embedding, options.pooling, geometry.width),
                  .max_tokens = length_limit(model, options.max_tokens),
                  .positional = model.positions.spec(),
-                 .native_positional = architecture.positional,
+                 .native_positional = options.positional == "native" ? model.positions.spec() : architecture.positional,
                  .layer_norm = architecture.blocks.front().feed_forward_norm.kind == layers::NormWeights::Kind::layer,
                  .precision = options.precision,
                  .instruction_set = kernels::cpu().name,

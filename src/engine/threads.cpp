@@ -100,28 +100,32 @@ ThreadBudget::ThreadBudget(int threads) : all_(threads) {
 
 ThreadBudget::Lease::Lease(ThreadBudget& budget, size_t wanted) : budget_(budget) {
   // A caller that is already running may overtake a few times, which saves putting it to sleep and waking another.
-  constexpr int kMostOvertakes = 8;
+  constexpr int kMostOvertakes = 32;
   held_.reserve(budget.all_.size());
   std::unique_lock lock(budget.mutex_);
-  const auto others_wait = [&] { return budget.serving_ != budget.next_ticket_; };
-  if (budget.free_.empty() || (others_wait() && ++budget.overtakes_ > kMostOvertakes)) {
-    const uint64_t ticket = budget.next_ticket_++;
-    budget.changed_.wait(lock, [&] { return budget.serving_ == ticket && !budget.free_.empty(); });
-    ++budget.serving_;
+  if (budget.free_.empty() || (!budget.waiting_.empty() && ++budget.overtakes_ > kMostOvertakes)) {
+    std::condition_variable turn;
+    budget.waiting_.push_back(&turn);
+    turn.wait(lock, [&] { return budget.waiting_.front() == &turn && !budget.free_.empty(); });
+    budget.waiting_.pop_front();
     budget.overtakes_ = 0;
-    budget.changed_.notify_all();
   }
   do {
     held_.push_back(budget.free_.back());
     budget.free_.pop_back();
-  } while (held_.size() < wanted && !budget.free_.empty() && !others_wait());
+  } while (held_.size() < wanted && !budget.free_.empty() && budget.waiting_.empty());
+  budget.wake_first();
+}
+
+void ThreadBudget::wake_first() const {
+  if (!waiting_.empty() && !free_.empty()) waiting_.front()->notify_one();
 }
 
 ThreadBudget::Lease::~Lease() {
   for (Workspace* workspace : held_) workspace->arena.reset();
   const std::scoped_lock lock(budget_.mutex_);
   budget_.free_.insert(budget_.free_.end(), held_.rbegin(), held_.rend());
-  budget_.changed_.notify_all();
+  budget_.wake_first();
 }
 
 }  // namespace sextant::engine

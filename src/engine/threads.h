@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -51,11 +52,12 @@ class ThreadBudget {
   int threads() const { return static_cast<int>(all_.size()); }
 
  private:
+  void wake_first() const;
+
   std::vector<Workspace> all_;
   std::mutex mutex_;
-  std::condition_variable changed_;
   std::vector<Workspace*> free_;
-  uint64_t next_ticket_ = 0, serving_ = 0;  // of the callers that wait
+  std::deque<std::condition_variable*> waiting_;  // one for each caller, so that only the first is woken
   int overtakes_ = 0;
 };
 

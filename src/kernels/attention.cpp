@@ -64,7 +64,7 @@ class QueryTile {
 
  private:
   static constexpr int kPerWord = values_per_word(kFormat);
-  static constexpr Accuracy kAccuracy = kFormat == Format::f32 ? Accuracy::full : Accuracy::rough;
+  static constexpr Accuracy kAccuracy = accuracy_for(kFormat);
 
   Range seen_by(Range block) const { return {queries_[block.begin].keys.begin, queries_[block.end - 1].keys.end}; }
   // A decoding step reads its cache from memory, once.

@@ -78,6 +78,8 @@ HWY_INLINE Floats polynomial(Floats x, float c0, Higher... higher) {
 /// `rough` functions are good to about 1e-4, which is lost in the rounding of the int8 or bf16 product that follows.
 enum class Accuracy { full, rough };
 
+constexpr Accuracy accuracy_for(Format format) { return format == Format::f32 ? Accuracy::full : Accuracy::rough; }
+
 /// 2^x for x up to 126. It is exactly 0 below -100, so that no denormal slows a product down.
 template <Accuracy kAccuracy>
 HWY_INLINE Floats exp2(Floats x) {

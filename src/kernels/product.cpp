@@ -48,9 +48,9 @@ class Rescale {
 };
 
 // Takes the sums of one group through the epilogue to the output.
-template <bool kInteger, Activation kActivation>
+template <Format kFormat, Activation kActivation>
 void finish(const Product& product, int group, const float* sums, size_t sum_stride) {
-  constexpr Accuracy kAccuracy = kInteger ? Accuracy::rough : Accuracy::full;
+  constexpr bool kInteger = kFormat == Format::int8;
   const bool gated = product.weights.gated, accumulate = product.epilogue.accumulate;
   const int first_column = group * product.panels_per_group() * kPanel;
   const float* row_scales = product.left.scales;
@@ -69,8 +69,8 @@ void finish(const Product& product, int group, const float* sums, size_t sum_str
       const auto to = [&](int i) { return out[pair[i / 2]] + group * kPanel + column + i % 2 * kLanes; };
       Floats values[4];
       HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i) values[i] =
-          activate<kActivation, kAccuracy>(first[i % 2](raw(i), row_scales + pair[i / 2]));
+      for (int i = 0; i < 4; ++i)
+        values[i] = activate<kActivation, accuracy_for(kFormat)>(first[i % 2](raw(i), row_scales + pair[i / 2]));
       if (gated) {
         HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= second[i % 2](raw(i) + kPanel, row_scales + pair[i / 2]);
       }
@@ -84,16 +84,16 @@ void finish(const Product& product, int group, const float* sums, size_t sum_str
 
 using Finish = void (*)(const Product&, int, const float*, size_t);
 
-template <bool kInteger>
+template <Format kFormat>
 Finish finisher(Activation activation) {
-  return with_activation(activation, [](auto constant) -> Finish { return finish<kInteger, constant()>; });
+  return with_activation(activation, [](auto constant) -> Finish { return finish<kFormat, constant()>; });
 }
 
 // A panel stays in the first-level cache while every block of rows passes over it.
 template <Format kFormat, bool kUnsignedLeft = false>
 void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) {
   constexpr size_t kWordBytes = kPanel * sizeof(Word);
-  const Finish finish_group = finisher<kFormat == Format::int8>(product.epilogue.activation);
+  const Finish finish_group = finisher<kFormat>(product.epilogue.activation);
   const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows);
   const int height = left.count / blocks, taller_blocks = left.count % blocks;
   // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as fast
@@ -126,7 +126,7 @@ void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) 
 // Returns the first group that oneDNN did not do.
 int multiply_with_onednn(const Product& product, Range groups) {
   constexpr int kStride = kOnednnPanels * kPanel;
-  const Finish finish_group = finisher<true>(product.epilogue.activation);
+  const Finish finish_group = finisher<Format::int8>(product.epilogue.activation);
   const int panels = product.panels_per_group();
   HWY_ALIGN float sums[kTileRows * kStride];
   for (int first = groups.begin, count = 0; first < groups.end; first += count) {

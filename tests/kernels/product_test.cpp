@@ -110,7 +110,7 @@ TEST(Product, EpilogueActivatesGatesAndAccumulates) {
   for (const Format format : kFormats) {
     WholeProduct product(format, 9, 64, 4, any_byte(), 0x1p-14f);  // results of a few units, where activations bend
     for (const Activation activation : kActivations) {
-      const double tolerance = format == Format::int8 ? 1e-4 : 1e-6;
+      const double tolerance = format == Format::f32 ? 1e-6 : 1e-4;
       product.weights.gated = false;
       EXPECT_TRUE(product.gives({activation, true}, tolerance, [&](int row, int column) {
         return 1 + reference_activation(activation, product.exact(row, column));
