@@ -14,6 +14,13 @@ namespace sextant::test {
 
 using Call = std::vector<std::string>;
 
+inline Call with(Call call, const Call& more) {
+  call.insert(call.end(), more.begin(), more.end());
+  return call;
+}
+
+inline const std::string kTinyModel = "random:layers=1,width=16,heads=1,feed_forward=16";
+
 struct Outcome {
   int status = 0;  ///< 128 plus the signal's number, if one ended it
   std::string out, err;

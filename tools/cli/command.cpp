@@ -57,12 +57,12 @@ CLI::Option* add_option(CLI::App& app, const Argument& argument, T* target) {
   constexpr bool kIsText = std::is_assignable_v<T&, std::string> || std::is_same_v<T, std::vector<std::string>>;
   const bool is_positional = !argument.names.starts_with('-');
   CLI::Option* option = app.add_option(argument.names)->description(argument.help);
-  if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
+  if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices).description(""));
   option->each([target, &argument](const std::string& text) { assign(*target, text, argument); });
 
   const char* kind = kIsText ? "TEXT" : std::is_floating_point_v<T> ? "X" : "N";
-  option->type_name(argument.value_name.empty() && argument.choices.empty() && !is_positional ? kind
-                                                                                              : argument.value_name);
+  if (!is_positional) option->type_name(argument.value_name.empty() ? kind : argument.value_name);
+  if (!argument.choices.empty()) option->type_name(fmt::to_string(fmt::join(argument.choices, "|")));
   if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     if (*target != T()) option->default_str(fmt::to_string(*target));
   } else if constexpr (requires { target->clear(); }) {

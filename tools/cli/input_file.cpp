@@ -34,7 +34,7 @@ struct stat status_of(int descriptor) {
 
 void InputOptions::declare(Arguments& arguments, const std::string& file_option) {
   arguments.add(file_option, &file, "Text with one input a line, or .jsonl, .csv or .tsv; - is standard input")
-      .shown_as(file_option.starts_with('-') ? "FILE" : "");
+      .shown_as("FILE");
   arguments.add("--format", &format, "In place of the file's extension").one_of({"text", "jsonl", "csv", "tsv"});
   arguments.add("--field", &field, "The field or column that holds the text (text)").shown_as("NAME");
   arguments.add("--id-field", &id_field, "The field or column that is carried to the output (id)").shown_as("NAME");

@@ -65,7 +65,7 @@ class Tokenize : public Job {
   std::vector<std::string> texts_;
 };
 
-const Register<Tokenize> kTokenize("tokenize", "Text to a token file, with special tokens and no truncation, or back");
+const Register<Tokenize> kTokenize("tokenize", "Text to a token file, or back");
 
 }  // namespace
 }  // namespace sextant::cli

@@ -36,6 +36,7 @@ JobRun::JobRun(Job& job) : job_(job), form_(job.destination_.form()), input_(job
 void JobRun::run() {
   prepare();
   find_refused_inputs();
+  since_saved_ = {};
   if (files_) resume();
   try {
     stream();
@@ -114,7 +115,6 @@ void JobRun::stream() {
     bar_->update(tally_.inputs + done, total);
     return Interruption::pending == 0;
   };
-  since_saved_ = {};
   Stopwatch clock;
   read_batches(input_, batching(), [&](Batch& batch) {
     if (!input_.survey()) clock = {};  // waiting for a pipe is not work
@@ -145,10 +145,7 @@ void JobRun::process(Batch& batch) {
 
   const size_t step = kRowsPresentedPerThread * threads_, columns = job_.result_.values.columns();
   for (size_t first = 0; first < batch.size(); first += step) {
-    std::vector<Row> rows(std::min(step, batch.size() - first));
-#pragma omp parallel for schedule(dynamic) num_threads(threads_) if (form_ == Form::json && columns > 16 && rows.size() > 1)
-    for (size_t row = 0; row < rows.size(); ++row) rows[row] = present(batch, first + row, tally_.inputs + row);
-
+    std::vector<Row> rows = present_many(batch, first, std::min(step, batch.size() - first));
     const size_t end = first + rows.size();
     job_.top_ > 0 ? rank(rows, /*is_last=*/false) : write(rows);
     for (size_t index = first; index < end; ++index) {
@@ -159,6 +156,23 @@ void JobRun::process(Batch& batch) {
     }
   }
   job_.result_ = {};
+}
+
+// Turning floats into digits is slow enough to leave the other cores idle.
+std::vector<JobRun::Row> JobRun::present_many(const Batch& batch, size_t first, size_t count) const {
+  std::vector<Row> rows(count);
+  const bool is_slow = form_ == Form::json && count > 1 && job_.result_.values.columns() > 16;
+  std::atomic<bool> out_of_memory = false;
+#pragma omp parallel for schedule(dynamic) num_threads(threads_) if (is_slow)
+  for (size_t row = 0; row < count; ++row) {
+    try {
+      rows[row] = present(batch, first + row, tally_.inputs + row);
+    } catch (const std::bad_alloc&) {
+      out_of_memory = true;
+    }
+  }
+  if (out_of_memory) throw std::bad_alloc();
+  return rows;
 }
 
 // `number` counts the inputs of the whole file from 0.
@@ -237,7 +251,7 @@ void JobRun::summarise() const {
   if (const std::string prefix = job_.prefix(); !prefix.empty()) work += " with the prefix " + io::json_string(prefix);
   if (job_.prefix().empty() && !shape_.empty() && !job_.input_.tokens) work += " with no prefix";
   report_speed(work + ", " + counted(tokens, "token"), tokens, seconds_, job_.model_ ? &*job_.model_ : nullptr);
-  tally_.blank.report("blank, kept in place");
+  tally_.blank.report("blank, with the row kept");
   if (!job_.model_) return;
   const int limit = job_.model_->info().max_tokens;
   tally_.cut.report(fmt::format("truncated at {} tokens, losing {}", limit, counted(tally_.dropped_tokens, "token")));

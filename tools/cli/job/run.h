@@ -32,6 +32,7 @@ class JobRun {
   void resume();
   void stream();
   void process(Batch& batch);
+  std::vector<Row> present_many(const Batch& batch, size_t first, size_t count) const;
   Row present(const Batch& batch, size_t index, size_t number) const;
   void rank(std::vector<Row>& rows, bool is_last);
   void write(const std::vector<Row>& rows);

@@ -1,0 +1,146 @@
+#include "records/records.h"
+
+#include <random>
+
+#include "io/json.h"
+#include "support/support.h"
+
+namespace sextant::test {
+namespace {
+
+using cli::Format;
+using namespace std::string_literals;
+
+// Each record as "line:id:text", between bars.
+std::string spelled(const std::vector<cli::Record>& records) {
+  std::string text;
+  for (const auto& [line, input, id] : records) {
+    text += (text.empty() ? "" : "|") + std::to_string(line) + ":" + id + ":" + input.text;
+    for (const int token : input.tokens.value_or(std::vector<int>())) text += std::to_string(token) + ".";
+  }
+  return text;
+}
+
+struct ReaderCase {
+  Format format;
+  std::string_view file, expected;
+};
+
+TEST(Records, AreReadAsPeopleSaveThem) {
+  const std::vector<ReaderCase> cases = {
+      {Format::text, "", ""},
+      {Format::text, "\xEF\xBB\xBF", ""},
+      {Format::text, "\xEF\xBB\xBFx\r\ny\rz", "1::x|2::y|3::z"},
+      {Format::text, "\nx\n\n\n \ny\n\n \t\n", "1::|2::x|3::|4::|5:: |6::y"},
+      {Format::jsonl, "{\"text\":\"x\",\"id\":7}\n\n {\"text\":null,\"id\":\"k\"}", "1:7:x|3:\"k\":"},
+      {Format::jsonl, R"({"id":123456789012345678901234,"text":""})", "1:123456789012345678901234:"},
+      {Format::csv, "", ""},
+      {Format::csv, "id,text\n", ""},
+      {Format::csv, "id,text\r\n007,\"x,\r\n\"\"y\"\"\"\r\n8,\r\n", "2:\"007\":x,\n\"y\"|4:\"8\":"},
+      {Format::csv, "sep=;\nSales, by month;\n\n ID ;TEXT\n1;x, y\n;\n2; \"z\" \n", "5:\"1\":x, y|7:\"2\":z"},
+      {Format::csv, "\"Notes\n(any)\",Text\n,x\n,\n\n,y\n,\n", "3::x|4::|6::y"},
+      {Format::csv, "text\nx, y\n\n\"z\"\n\"\"\n\n", "2::x, y|3::|4::z|5::"},
+      {Format::csv, "text,Text,n\n5\" nail,y\n", "2::5\" nail"},
+      {Format::tsv, "n\ttext\n1\t\"No,\" he said\n2\t\"x\ty\"\n", "2::\"No,\" he said|3::x\ty"},
+      {Format::tokens, "1 2\t3\n\n4,5, 6,\n[7, 8]\n[]\n", "1::1.2.3.|3::4.5.6.|4::7.8.|5::"},
+      {Format::tokens, "[[1, 2], [3],\n [4 5\n  6], []]", "1::1.2.|1::3.|2::4.5.6.|3::"},
+      {Format::tokens, R"({"id":"k","tokens":[1,2]})", "1:\"k\":1.2."},
+  };
+  for (const auto& [format, file, expected] : cases) {
+    EXPECT_EQ(spelled(cli::read_records(file, {.format = format})), expected) << file;
+  }
+}
+
+TEST(Records, AFaultNamesItsLineAndCause) {
+  const std::vector<ReaderCase> cases = {
+      {Format::text, "x\ncaf\xE9 au lait\n", "line 2: byte 4 (0xE9) is not UTF-8"},
+      {Format::text, "x\n\xE2\x80", "line 2: byte 1 (0xE2) is not UTF-8"},
+      {Format::text, "\xFF\xFEx", "line 1: byte 1 (0xFF) is not UTF-8"},
+      {Format::jsonl, R"([{"text":"x"}])", "line 1: this is a JSON array"},
+      {Format::jsonl, "{\n\"text\":\"x\"}", "line 1: this object spans lines"},
+      {Format::jsonl, "{\"text\":\"x\"}\n{\"body\":1}", R"(line 2: there is no field "text" (it has "body"))"},
+      {Format::jsonl, R"({"text":5})", R"(line 1: "text" should be a string)"},
+      {Format::jsonl, "\n{\"text\":\"x", "line 2: not valid JSON"},
+      {Format::jsonl, "[1, 2]", "line 1: this looks like token ids"},
+      {Format::csv, "Title\nid,body\n1,x\n", R"(line 2: there is no column "text" (it has "id", "body"))"},
+      {Format::csv, "id,text\n1,x\n2,\"y\n3,z\n", "line 3: a quote is never closed"},
+      {Format::csv, "id,text\n1,\"x\n2,\"y\"\n", "line 2: a quote is never closed"},
+      {Format::tsv, "id\ttext\n1\t\"x\n2\t\"y\" z\n", "line 2: a quote is never closed"},
+      {Format::csv, "id,text\n1,x, y\n", "line 2: the row has 3 cells and the header has 2"},
+      {Format::csv, "id,text\n1,x\ny\n", "line 3: the row has 1 cell and"},
+      {Format::csv, "text,text\n", "line 1: 2 columns are named"},
+      {Format::csv, "1,2\n3,4\n", "line 1: this looks like token ids"},
+      {Format::tokens, "1\nA cat\n", R"(line 2: "A" is not a token id; if the file is text, leave out --tokens)"},
+      {Format::tokens, "1 -2", R"(line 1: "-2" is not a token id)"},
+      {Format::tokens, "1.5", R"(line 1: "1.5" is not a token id)"},
+      {Format::tokens, "4294967297", R"(line 1: "4294967297" is not a token id)"},
+      {Format::tokens, "[1]\n[2, 3\n[4]\n", "line 2: this list's bracket is never closed"},
+      {Format::tokens, "[[1],\n[2]\n", "line 1: this list's bracket is never closed"},
+      {Format::tokens, "1, 2]", "line 1: a bracket closes"},
+      {Format::tokens, "[1] 2", "line 1: ids stand outside"},
+  };
+  for (const ReaderCase& bad : cases) {
+    EXPECT_TRUE(fails_with([&] { cli::read_records(bad.file, {.format = bad.format}); }, {std::string(bad.expected)}));
+  }
+}
+
+TEST(Records, ALineWithNoEndIsRefusedAtTheLimit) {
+  struct Endless : cli::Bytes {
+    size_t read(std::span<char> into) override { return std::ranges::fill(into, 'x'), into.size(); }
+  } endless;
+  cli::Lines lines(endless, "input");
+  std::string_view line;
+  EXPECT_TRUE(fails_with([&] { lines.next(line); }, {"line 1", "limit of 64 MB"}));
+}
+
+std::string random_text(std::mt19937& random, const std::vector<std::string>& pieces) {
+  std::string text;
+  for (size_t count = random() % 12; count > 0; --count) text += pieces[random() % pieces.size()];
+  return text;
+}
+
+TEST(Records, AnyTextsComeBackFromASpreadsheetsCsv) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    const std::string delimiter(1, ",;\t"[trial % 3]), end = trial % 2 == 0 ? "\r\n" : "\r";
+    std::string file = "Id" + delimiter;
+    file.append("Text").append(end);
+    std::vector<std::string> texts(5);
+    for (std::string& text : texts) {
+      text = random_text(random, {"x", " ", ",", ";", "\t", "\"", "\n", "é", "\0"s});
+      std::string cell;
+      for (const char letter : text) cell += letter == '"' ? "\"\"" : letter == '\n' ? end : std::string(1, letter);
+      const std::string quote = text.find_first_of(delimiter + "\"\n") == std::string::npos ? "" : "\"";
+      file.append("1").append(delimiter).append(quote).append(cell).append(quote).append(end);
+    }
+    std::vector<std::string> read;
+    for (const cli::Record& record : cli::read_records(file, {.format = Format::csv})) read.push_back(record.input.text);
+    ASSERT_EQ(read, texts) << file;
+  }
+}
+
+TEST(Records, NoiseGivesOneOutcomeHoweverItsBytesArrive) {
+  const auto outcome = [](const std::string& file, Format format, size_t step) {
+    cli::MemoryBytes bytes(file, step);
+    cli::Lines lines(bytes, "noise");
+    std::vector<cli::Record> records;
+    try {
+      const auto reader = cli::make_reader(lines, {.format = format});
+      for (cli::Record record; reader->next(record);) records.push_back(record);
+    } catch (const std::runtime_error& error) {
+      EXPECT_TRUE(std::string_view(error.what()).starts_with("noise, line ")) << error.what();
+      return spelled(records) + error.what();
+    }
+    return spelled(records);
+  };
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const auto format = static_cast<Format>(trial % 5);
+    const std::string file = random_text(random, {"id,text\n", R"({"text":"x"})", "\n", "\r", "\"", ",", "\t", "[", "]",
+                                                  "1", " ", "é", "\xEF\xBB\xBF"});
+    ASSERT_EQ(outcome(file, format, 1), outcome(file, format, 1000)) << file;
+  }
+}
+
+}  // namespace
+}  // namespace sextant::test
