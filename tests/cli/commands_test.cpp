@@ -1,4 +1,5 @@
 // The tool's results are the library's, and the library is checked against the references elsewhere.
+#include <algorithm>
 #include <cmath>
 
 #include "io/npy.h"
@@ -164,7 +165,7 @@ TEST(FetchCommand, CopiesAModelThatInspectsAlike) {
   EXPECT_EQ(run_tool({"fetch", "-m", kEmbedder, "-o", folder.path() / "copy"}).status, 0);
   const Call inspect = {"inspect", "-m", folder.path() / "copy"};
   EXPECT_EQ(run_tool(inspect).rows().at(0)["fingerprint"].string(), Model(kEmbedder).fingerprint());
-  EXPECT_TRUE(contains(run_tool(inspect, "", {.terminal = true}).out, "sentence_bert_config.json"));
+  EXPECT_TRUE(contains(run_tool(inspect, "", {.terminal = true}).out, "1_Pooling/config.json"));
 }
 
 TEST(Call, WrongOptionsEndWithStatus2) {

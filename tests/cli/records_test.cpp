@@ -1,5 +1,6 @@
 #include "records/records.h"
 
+#include <algorithm>
 #include <random>
 
 #include "io/json.h"
@@ -41,6 +42,7 @@ TEST(Records, AreReadAsPeopleSaveThem) {
       {Format::csv, "\"Notes\n(any)\",Text\n,x\n,\n\n,y\n,\n", "3::x|4::|6::y"},
       {Format::csv, "text\nx, y\n\n\"z\"\n\"\"\n\n", "2::x, y|3::|4::z|5::"},
       {Format::csv, "text,Text,n\n5\" nail,y\n", "2::5\" nail"},
+      {Format::csv, "n, text\n1, x\n2, \"y, z\"\n", "2::x|3::y, z"},
       {Format::tsv, "n\ttext\n1\t\"No,\" he said\n2\t\"x\ty\"\n", "2::\"No,\" he said|3::x\ty"},
       {Format::tokens, "1 2\t3\n\n4,5, 6,\n[7, 8]\n[]\n", "1::1.2.3.|3::4.5.6.|4::7.8.|5::"},
       {Format::tokens, "[[1, 2], [3],\n [4 5\n  6], []]", "1::1.2.|1::3.|2::4.5.6.|3::"},

@@ -124,7 +124,7 @@ class CsvReader : public RecordReader {
     header_ = row.cells();
     header_line_ = lines().number();
     // With one column, a spreadsheet that delimits by semicolons leaves commas unquoted.
-    row_ = CsvRow(header_.size() == 1 ? CsvRow::kNoDelimiter : row.delimiter());
+    row_ = CsvRow(header_.size() == 1 ? CsvRow::kNoDelimiter : row.delimiter(), header_.back().starts_with(' '));
     text_column_ = *column(layout().field, "--field", true);
     if (!layout().pair_field.empty()) pair_column_ = column(layout().pair_field, "--pair-field", true);
     id_column_ = column(layout().id_field, "--id-field", layout().needs_id);

@@ -48,6 +48,7 @@ bool CsvRow::add_line(std::string_view line) {
     const size_t next = line.find(delimiter_);
     if (next == std::string_view::npos) return true;
     line.remove_prefix(next + 1);
+    if (is_spaced_ && line.starts_with(' ')) line.remove_prefix(1);
   }
 }
 

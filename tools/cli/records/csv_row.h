@@ -12,7 +12,8 @@ class CsvRow {
   /// No line holds it, so that the whole line is one cell.
   static constexpr char kNoDelimiter = '\n';
 
-  explicit CsvRow(char delimiter) : delimiter_(delimiter) {}
+  /// `is_spaced`: a space follows each delimiter, and is no part of the cell.
+  explicit CsvRow(char delimiter, bool is_spaced = false) : delimiter_(delimiter), is_spaced_(is_spaced) {}
 
   /// Returns whether the row is whole. The line after that starts a new row.
   bool add_line(std::string_view line);
@@ -27,6 +28,7 @@ class CsvRow {
   bool take_quoted(std::string_view& line);
 
   char delimiter_;
+  bool is_spaced_;
   std::vector<std::string> cells_;
   size_t bytes_ = 0;
   bool in_quotes_ = false, has_stray_quote_ = false;
