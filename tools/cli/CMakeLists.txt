@@ -9,7 +9,11 @@ list(REMOVE_ITEM sources ${readers})
 add_executable(sextant_cli ${sources})
 target_compile_definitions(sextant_cli PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sextant_cli PRIVATE sextant sextant_records CLI11::CLI11 spdlog::spdlog PkgConfig::utf8proc
-                                          OpenMP::OpenMP_CXX)
-set_target_properties(sextant_cli PROPERTIES OUTPUT_NAME sextant RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                                          OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# The build tree is laid out as an installation is, because the tool finds its trained models in ../share.
+set_target_properties(sextant_cli PROPERTIES OUTPUT_NAME sextant RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/sextant)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/tools/lab/trained ${PROJECT_BINARY_DIR}/share/sextant/trained SYMBOLIC)
+file(CREATE_LINK bin/sextant ${PROJECT_BINARY_DIR}/sextant SYMBOLIC)
 # These two hold the heavy headers, and seldom change.
 set_source_files_properties(command.cpp messages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)

@@ -8,6 +8,8 @@
 #include <map>
 #include <type_traits>
 
+#include "plugin.h"
+
 namespace sextant::cli {
 namespace {
 
@@ -90,7 +92,11 @@ void add_command(std::string name, std::string summary, Section section, std::un
 Command* parse_command_line(int argc, char** argv) {
   CLI::App app("Runs transformer checkpoints on the CPU, with the positional encoding as a plug-in.", "sextant");
   app.set_version_flag("--version", "sextant " SEXTANT_VERSION);
-  app.require_subcommand(0, 1);
+  app.require_subcommand(0, 1)->fallthrough();
+  std::vector<std::string> plugins;
+  app.add_option("--plugin", plugins, "Load compiled schemes of your own; may be repeated")
+      ->type_name("FILE.so")
+      ->allow_extra_args(false);
   std::map<const CLI::App*, Command*> commands;
   for (auto& [key, entry] : registry()) {
     CLI::App* subcommand = app.add_subcommand(key.second, entry.summary);
@@ -113,6 +119,7 @@ Command* parse_command_line(int argc, char** argv) {
     throw std::invalid_argument(fmt::format("{} (see `sextant {}--help`)", error.what(), called));
   }
   if (app.get_subcommands().empty()) throw std::invalid_argument("name a command (see `sextant --help`)");
+  for (const std::string& plugin : plugins) load_plugin(plugin);
   return commands[app.get_subcommands().front()];
 }
 

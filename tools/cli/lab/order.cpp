@@ -1,5 +1,6 @@
 // sextant order: two texts with the same words in another order, through one model under each positional scheme.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +9,7 @@
 #include "command.h"
 #include "destination.h"
 #include "json_row.h"
+#include "lab/order_answers.h"
 #include "lab/order_attention.h"
 #include "lab/positions_codes.h"
 #include "messages.h"
@@ -46,6 +48,7 @@ class Order : public Command {
       throw std::invalid_argument("--layer and --head need --attention");
     if (attention_ && specs_.empty()) specs_ = {"none", "sinusoidal"};
     read_texts(model_.load());
+    if (is_random()) answers_ = who_is_behind(texts_, model_.threads);
 
     const bool chosen = !specs_.empty();
     std::string json, pictures;
@@ -57,6 +60,7 @@ class Order : public Command {
       row.text("positional", spec).number("distance", verdict.distance);
       row.raw("same", verdict.same ? fmt::to_string(*verdict.same) : "null");
       row.boolean("same_tokens", same_bag_).text("weights", is_random() ? "random" : "trained");
+      if (answers_.contains(spec)) row.list("who_is_behind", answers_[spec]);
       if (attention_) pictures += show_attention(*model, spec, texts_, view_, row);
       json += row.line();
     }
@@ -67,6 +71,9 @@ class Order : public Command {
 
  private:
   bool is_random() const { return info_.name.starts_with("random:"); }
+  bool has_answers() const {
+    return std::ranges::any_of(verdicts_, [&](const Verdict& verdict) { return answers_.contains(verdict.spec); });
+  }
 
   void read_texts(const Model& model) {
     info_ = model.info();
@@ -124,9 +131,15 @@ class Order : public Command {
   }
 
   std::string table() const {
-    Table table({"positions", "vectors", ">1 - cosine"});
+    std::vector<std::string> headings = {"positions", "vectors", ">1 - cosine"};
+    if (has_answers()) headings.emplace_back("who is behind?");
+    Table table(headings);
     for (const auto& [spec, distance, same] : verdicts_) {
-      table.add({spec, !same ? "unclear" : *same ? "same" : "different", fmt::format("{:.1e}", distance)});
+      const char* vectors = !same ? "unclear" : *same ? "same" : "different";
+      std::vector<std::string> cells = {spec, vectors, fmt::format("{:.1e}", distance)};
+      if (answers_.contains(spec)) cells.push_back(fmt::to_string(fmt::join(answers_.at(spec), ", ")));
+      cells.resize(headings.size(), "-");
+      table.add(cells);
     }
     return table.render();
   }
@@ -152,7 +165,10 @@ class Order : public Command {
     if (is_random()) {
       return text +
              "The weights are random, so a distance shows that order gets through, not how\n"
-             "good a scheme is. For that, run `sextant compare`.\n";
+             "good a scheme is. For that, run `sextant compare`.\n" +
+             (has_answers() ? "The answers, one for each text, come from other models: small ones, trained\n"
+                              "alike to name the animal that comes first.\n"
+                            : "");
     }
     return text + fmt::format(
                       "The model was trained with {}.\nAny other scheme damages it, so these distances say nothing of "
@@ -169,6 +185,7 @@ class Order : public Command {
   ModelInfo info_;
   bool same_bag_ = false;
   std::vector<Verdict> verdicts_;
+  std::map<std::string, std::vector<std::string>> answers_;  // by scheme
 };
 
 const Register<Order> kOrder("order", "The bag-of-words failure and its fix, scheme by scheme", Section::lab);

@@ -1,0 +1,88 @@
+"""The `sextant` family in PyTorch. Its parameters have the names that the engine reads."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sextant_lab.tables import Geometry, Rotation, Tables
+
+NORM_EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Shape:
+    geometry: Geometry
+    vocabulary: int
+    outputs: int
+    pooling: str | None  # None gives a row for each token, as a language model does
+
+    @property
+    def inner_width(self) -> int:
+        return 2 * self.geometry.width
+
+
+def rotate(x: Tensor, rotation: Rotation) -> Tensor:
+    """Turns the pairs of x, which is [..., length, head width]."""
+    pairs = rotation.cosines.shape[1]
+    turned, rest = x[..., : 2 * pairs], x[..., 2 * pairs :]
+    a, b = (turned[..., 0::2], turned[..., 1::2]) if rotation.interleaved else turned.chunk(2, -1)
+    new = [a * rotation.cosines - b * rotation.sines, b * rotation.cosines + a * rotation.sines]
+    return torch.cat([torch.stack(new, -1).flatten(-2), rest] if rotation.interleaved else [*new, rest], -1)
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.geometry = shape.geometry
+        width = shape.geometry.width
+        self.attention_norm = nn.RMSNorm(width, NORM_EPSILON)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
+        self.output = nn.Linear(width, width)
+        self.feed_forward_norm = nn.RMSNorm(width, NORM_EPSILON)
+        self.up = nn.Linear(width, shape.inner_width)
+        self.down = nn.Linear(shape.inner_width, width)
+
+    def forward(self, x: Tensor, tables: Tables) -> Tensor:
+        x = x + self.output(self.attend(self.attention_norm(x), tables))
+        change: Tensor = self.down(functional.gelu(self.up(self.feed_forward_norm(x))))
+        return x + change
+
+    def attend(self, x: Tensor, tables: Tables) -> Tensor:
+        query, key, value = (
+            linear(x).unflatten(-1, (self.geometry.heads, -1)).transpose(1, 2)  # [batch, heads, length, head width]
+            for linear in (self.query, self.key, self.value)
+        )
+        if tables.rotation is not None:
+            query, key = rotate(query, tables.rotation), rotate(key, tables.rotation)
+        bias = tables.bias
+        if self.geometry.causal:
+            future = torch.full((x.shape[1], x.shape[1]), -torch.inf).triu(1)
+            bias = future if bias is None else bias + future
+        return functional.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embedding = nn.Embedding(shape.vocabulary, shape.geometry.width)
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.geometry.layers))
+        self.final_norm = nn.RMSNorm(shape.geometry.width, NORM_EPSILON)
+        self.head = nn.Linear(shape.geometry.width, shape.outputs)
+
+    def forward(self, ids: Tensor, layers: list[Tables]) -> Tensor:
+        """Logits for ids of shape [batch, length]: [batch, outputs] if pooled, or else [batch, length, outputs]."""
+        x = self.embedding(ids)
+        if layers[0].added is not None:
+            x = x + layers[0].added
+        for block, tables in zip(self.blocks, layers, strict=True):
+            x = block(x, tables)
+        x = self.final_norm(x)
+        if self.shape.pooling is not None:
+            x = x.mean(1) if self.shape.pooling == "mean" else x[:, -1]
+        logits: Tensor = self.head(x)
+        return logits

@@ -1,0 +1,61 @@
+"""The report as one HTML page that needs no other file. Every text is escaped here, and nowhere else."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d7de }
+img { max-width: 100% }
+div { overflow-x: auto }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
+td, th { padding: 0.15rem 0.8rem; text-align: right; border-bottom: 1px solid #e6e9ec; white-space: nowrap }
+td:first-child, th:first-child { text-align: left; padding-left: 0 }
+"""
+
+
+def render(figure: Figure, extension: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=extension, metadata={"Date" if extension == "svg" else "CreationDate": None})
+    return buffer.getvalue()
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self.parts = [f"<title>{escape(title)}</title><style>{STYLE}</style><h1>{escape(title)}</h1>"]
+        self.figures: dict[str, Figure] = {}
+
+    def heading(self, text: str) -> None:
+        self.parts.append(f"<h2>{escape(text)}</h2>")
+
+    def paragraph(self, text: str) -> None:
+        self.parts.append(f"<p>{escape(text)}</p>")
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        def line(cells: Sequence[str], tag: str) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "\n".join(line(row, "td") for row in rows)
+        self.parts.append(f"<div><table>{line(headings, 'th')}\n{body}</table></div>")
+
+    def figure(self, name: str, figure: Figure, description: str) -> None:
+        """`name` is that of its file, and gets a number if it is taken."""
+        unique, copies = name, 1
+        while unique in self.figures:
+            copies += 1
+            unique = f"{name}-{copies}"
+        self.figures[unique] = figure
+        picture = base64.b64encode(render(figure, "svg")).decode()
+        self.parts.append(f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{picture}">')
+
+    def files(self, extension: str) -> dict[Path, bytes]:
+        head = (
+            '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        )
+        files = {Path("figures", f"{name}.{extension}"): render(it, extension) for name, it in self.figures.items()}
+        return files | {Path("index.html"): "\n".join([head, *self.parts, "</html>\n"]).encode()}

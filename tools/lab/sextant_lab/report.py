@@ -1,0 +1,72 @@
+"""Plots what the engine measures, as one HTML page, and saves each figure as a file too."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from sextant_lab.engine import Engine, at_least, exit_after, say
+from sextant_lab.page import Page
+from sextant_lab.report_checkpoints import Reader, add_long_context, add_shift
+from sextant_lab.report_trained import add_costs, add_merit, add_tables
+
+SENTENCES = ("A cat ran behind a mouse", "A mouse ran behind a cat")
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run report", description=__doc__)
+    add = parser.add_argument
+    add("runs", type=Path, nargs="*", metavar="DIR", help="folders of trained models, in place of the tool's own")
+    add("-o", dest="folder", type=Path, default=Path("report"), metavar="DIR", help="where the page goes (report)")
+    add("--format", choices=["svg", "pdf"], default="svg", help="of the files in DIR/figures (svg)")
+    add("--examples", type=at_least(1), default=1000, metavar="N", help="at each length (1000)")
+    add("--no-speed", action="store_true", help="leave out tokens per second and table memory")
+    add("--plugin", type=Path, action="append", default=[], metavar="FILE.so", help="compiled schemes of your own")
+    add("--text", type=Path, metavar="FILE", help="adds what scaling and shifting do to two real checkpoints")
+    add("--factor", type=float, default=2, metavar="X", help="how far past its trained length the first reads (2)")
+    add("--rope-model", default="HuggingFaceTB/SmolLM2-135M-Instruct", metavar="MODEL", help="(%(default)s)")
+    add("--learned-model", default="openai-community/gpt2", metavar="MODEL", help="(%(default)s)")
+    options = parser.parse_args(arguments)
+    if not 1.1 <= options.factor <= 64:
+        parser.error("--factor must be from 1.1 to 64")
+    return options
+
+
+def add_order(page: Page, engine: Engine) -> None:
+    page.heading("Does order get through?")
+    page.paragraph(
+        f"“{SENTENCES[0]}” and “{SENTENCES[1]}” go through a model with random weights, so a distance is no ranking. "
+        "The answers, one for each sentence, come from the tool's own trained models."
+    )
+    table = [
+        [row["positional"], f"{row['distance']:.1e}", ", ".join(row.get("who_is_behind", "-"))]
+        for row in engine.rows("order", *SENTENCES)
+    ]
+    page.table(["scheme", "1 - cosine", "who is behind?"], table)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parse(arguments)
+    engine, page = Engine(tuple(options.plugin)), Page("Positional encodings, as Sextant measures them")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    speed = ["--no-speed"] if options.no_speed else []
+    rows = engine.rows("compare", "--examples", options.examples, *speed, *(run.absolute() for run in options.runs))
+    add_order(page, engine)
+    add_tables(page, rows, engine)
+    add_merit(page, rows)
+    add_costs(page, rows)
+    if options.text is not None:
+        readers = [Reader(engine, model, options.text) for model in (options.rope_model, options.learned_model)]
+        add_long_context(page, readers[0], options.factor)
+        add_shift(page, readers)
+
+    for name, content in page.files(options.format).items():
+        file = options.folder / name
+        file.parent.mkdir(exist_ok=True)
+        partial = file.with_name(file.name + ".partial")
+        partial.write_bytes(content)
+        partial.replace(file)
+    say(f"wrote {options.folder / 'index.html'}")
+
+
+if __name__ == "__main__":
+    exit_after(main)

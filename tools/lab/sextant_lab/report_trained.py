@@ -1,0 +1,97 @@
+"""The report's sections on models trained alike. Each takes the rows of `sextant compare`."""
+
+import json
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from sextant_lab import figures
+from sextant_lab.engine import Engine, Row
+from sextant_lab.figures import Curve, HeatMap, Values
+from sextant_lab.page import Page
+
+TITLES = {
+    "first": "Which of two animals comes first?",
+    "next": "Which word follows the marker?",
+    "text": "Which byte comes next?",
+}
+
+
+def grouped(rows: Iterable[Row], key: str) -> list[list[Row]]:
+    """The rows that agree in `key`, in the order of their first appearance."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(json.dumps(row[key]), []).append(row)
+    return list(groups.values())
+
+
+def one_for_each_scheme(rows: list[Row]) -> list[Row]:
+    return [group[0] for group in grouped(rows, "positional")]
+
+
+def mean_and_spread(values: Values) -> str:
+    if np.isnan(values).any():
+        return "-"
+    return f"{values.mean():.2f}" + (f" ±{values.std(ddof=1):.2f}" if len(values) > 1 else "")
+
+
+def add_merit(page: Page, rows: list[Row]) -> None:
+    schemes = [row["positional"] for row in one_for_each_scheme(rows)]
+    for alike in grouped(rows, "recipe"):
+        recipe, lengths = alike[0]["recipe"], sorted({row["length"] for row in alike})
+        key, measure = ("loss", "loss, nats a byte") if recipe["task"] == "text" else ("accuracy", "accuracy")
+        curves = []
+        for scheme in grouped(alike, "positional"):
+            runs = np.array([[row[key] for row in model] for model in grouped(scheme, "model")], dtype=float)
+            curves.append(Curve(scheme[0]["positional"], lengths, runs, schemes.index(scheme[0]["positional"])))
+
+        page.heading(TITLES[recipe["task"]])
+        tested = "held-out text, in windows that do not overlap" if key == "loss" else "fresh examples"
+        page.paragraph(
+            "This shows merit: every scheme had the same data and the same initial weights. The models are "
+            f"{'causal' if recipe['causal'] else 'bidirectional'}, {recipe['layers']} layers of width "
+            f"{recipe['width']}, trained for {recipe['steps']} steps on up to {recipe['length']} tokens, "
+            f"and tested on {tested}. "
+            "Over several seeds, a band spans them all and ± is their standard deviation."
+        )
+        figure = figures.by_length(curves, measure, recipe["length"])
+        page.figure(f"{key}-{recipe['task']}", figure, f"{measure} by length, a line for each scheme")
+        table = [[curve.name, str(len(curve.y)), *map(mean_and_spread, curve.y.T)] for curve in curves]
+        page.table(["scheme", "seeds", *map(str, lengths)], table)
+
+
+def add_costs(page: Page, rows: list[Row]) -> None:
+    timed = [row for row in one_for_each_scheme(rows) if "tokens_per_second" in row]
+    if not timed:
+        return
+    page.heading("What each scheme costs")
+    page.paragraph("A random encoder of MiniLM's size at 512 tokens and int8, on the machine that made this report.")
+    panels = {
+        "tokens per second": [row["tokens_per_second"] for row in timed],
+        "tables, KiB": [row["table_bytes"] / 1024 for row in timed],
+    }
+    page.figure("costs", figures.bars([row["positional"] for row in timed], panels), "speed and memory by scheme")
+
+
+def heat_map(scheme: str, kind: str, table: Values) -> HeatMap:
+    if kind == "add":
+        return HeatMap(f"{scheme}: added", table, "dimension", "position")
+    if kind == "rotate":
+        return HeatMap(f"{scheme}: cosines", np.cos(table), "pair", "position")
+    if table.ndim == 3:
+        return HeatMap(f"{scheme}: head 0's bias", table[0], "key", "query")
+    return HeatMap(f"{scheme}: bias", table, "key minus query", "head", -(table.shape[1] // 2))
+
+
+def add_tables(page: Page, rows: list[Row], engine: Engine) -> None:
+    maps = []
+    with tempfile.TemporaryDirectory() as folder:
+        for row in one_for_each_scheme(rows):
+            options = ["--model", row["model"], "--length", row["recipe"]["length"], "-o", Path(folder, "t.npy")]
+            for table in engine.rows("positions", *options):
+                maps.append(heat_map(row["positional"], table["kind"], np.load(table["file"])))
+    page.heading("The tables")
+    page.paragraph("What the engine applies in the first layer of each scheme's first model, at the trained length.")
+    page.figure("tables", figures.heat_maps(maps), "a heat map of each scheme's table")
