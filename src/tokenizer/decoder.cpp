@@ -144,7 +144,16 @@ Decoder::Decoder(const io::Json& stage) {
 }
 
 std::string Decoder::apply(Tokens tokens) const {
-  for (const Step& step : steps_) step(tokens);
+  const auto bytes = [&] {
+    size_t total = 0;
+    for (const std::string& token : tokens) total += token.size() + 1;
+    return total;
+  };
+  const size_t given = bytes();
+  for (const Step& step : steps_) {
+    step(tokens);
+    check_growth("decoder", given, bytes());
+  }
   fuse(tokens);
   return std::move(tokens[0]);
 }

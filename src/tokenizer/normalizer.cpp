@@ -95,11 +95,13 @@ void Normalizer::add(const io::Json& step) {
 }
 
 std::string_view Normalizer::apply(std::string_view text, std::string& buffer) const {
+  const size_t given = text.size();
   std::string next;
   for (const Step& step : steps_) {
     next.clear();
     next.reserve(text.size());
     step(text, next);
+    check_growth("normalizer", given, next.size());
     buffer.swap(next);
     text = buffer;
   }

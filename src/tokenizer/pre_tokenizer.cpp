@@ -34,6 +34,7 @@ namespace {
 using Next = PreTokenizer::Next;
 
 constexpr size_t kMaxPreTokenizers = 64;  // each is a level of recursion
+constexpr size_t kMaxRespellings = 4;     // each may multiply the length of the text
 constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 /// What becomes of the delimiters.
@@ -128,7 +129,14 @@ PreTokenizer::PreTokenizer(const std::vector<io::Json>& steps) {
   if (steps.size() > kMaxPreTokenizers) {
     steps[kMaxPreTokenizers].fail(fmt::format("is past the limit of {} steps", kMaxPreTokenizers));
   }
-  for (const io::Json& step : steps) add(step);
+  size_t respellings = 0;
+  for (const io::Json& step : steps) {
+    const std::string_view type = step["type"].string();
+    if ((type == "ByteLevel" || type == "Metaspace") && ++respellings > kMaxRespellings) {
+      step.fail(fmt::format("is past the limit of {} ByteLevel and Metaspace steps", kMaxRespellings));
+    }
+    add(step);
+  }
 }
 
 void PreTokenizer::add(const io::Json& step) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <stdexcept>
+
 #include "tokenizer/utf8.h"
 
 namespace sextant::tokenizer {
@@ -18,6 +20,13 @@ std::vector<io::Json> list_steps(const io::Json& stage, std::string_view key) {
 }
 
 void refuse(const io::Json& setting) { setting.fail(fmt::format("is {}, which is not supported", setting.dump())); }
+
+void check_growth(std::string_view stage, size_t given, size_t made) {
+  constexpr size_t kMaxGrowth = 64, kSlack = 4096;  // NFKD's worst is 11 times
+  if (made <= kMaxGrowth * given + kSlack) return;
+  throw std::runtime_error(
+      fmt::format("tokenizer.json: the {} makes the text longer than the limit of {} times", stage, kMaxGrowth));
+}
 
 std::string read_character(const io::Json& setting) {
   const std::string_view text = setting.string();

@@ -15,6 +15,9 @@ std::vector<io::Json> list_steps(const io::Json& stage, std::string_view key);
 /// Throws an error that names the setting, its value and its place.
 [[noreturn]] void refuse(const io::Json& setting);
 
+/// Throws if a stage has made far more bytes than it was given. Steps that each double the text would fill any memory.
+void check_growth(std::string_view stage, size_t given, size_t made);
+
 /// A setting that must be one character.
 std::string read_character(const io::Json& setting);
 
