@@ -7,7 +7,7 @@ namespace {
 
 // For each thread. More would hardly raise the speed, and a batch is what an interrupted job loses.
 constexpr size_t kBatchTextBytes = 192 << 10;
-constexpr size_t kBatchOutputBytes = 1536 << 10;
+constexpr size_t kBatchOutputBytes = 768 << 10;
 
 }  // namespace
 

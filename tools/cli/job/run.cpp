@@ -16,7 +16,7 @@ namespace {
 using Form = Destination::Form;
 
 constexpr double kSecondsBetweenSaves = 0.5;
-constexpr size_t kRowsPresentedPerThread = 128;  // at a time, since JSON takes three times the memory of its floats
+constexpr size_t kRowsPresentedPerThread = 32;  // at a time, since JSON takes three times the memory of its floats
 constexpr size_t kTextColumns = 32;
 
 }  // namespace
