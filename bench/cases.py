@@ -30,7 +30,8 @@ class Case:
 
     def jobs(self) -> list[Job]:
         peers = [dict(zip(("engine", "precision"), peer.split("-"), strict=True)) for peer in self.peers.split()]
-        return [replace(self.base, **change) for change in ({}, *self.changes, *peers)]
+        jobs = (replace(self.base, **change) for change in ({}, *self.changes, *peers))
+        return list(dict.fromkeys(jobs))  # on one core, ONE_THREAD changes nothing
 
 
 def vary(field: str, *values: object) -> Changes:
@@ -39,6 +40,7 @@ def vary(field: str, *values: object) -> Changes:
 
 PYTHON = vary("engine", "python")
 INTERFACES = vary("engine", "python", "cli")
+F32 = vary("precision", "f32")
 PRECISIONS = vary("precision", "bf16", "f32")
 ONE_THREAD = vary("threads", 1)
 EIGHT_CALLERS = ({"batch": 1, "callers": 8},)
@@ -59,12 +61,11 @@ DECODE = replace(PROMPT, prompt=16, new=48)
 CASES = (
     Case("embed/sentences", Job("embed", MINILM, lines=2000), OPENVINO, INTERFACES + ONE_THREAD, rounds=3),
     Case("embed/passages", Job("embed", MINILM, "passages", 100), OPENVINO),
-    Case("embed/floats", Job("embed", MINILM, precision="bf16"), "openvino-bf16 openvino-f32", PRECISIONS[1:]),
+    Case("embed/floats", Job("embed", MINILM, precision="bf16"), "openvino-bf16 openvino-f32", F32),
     Case("embed/one-thread", Job("embed", MINILM, lines=200, threads=1), OPENVINO, rounds=3),
-    Case("embed/avx2", Job("embed", MINILM, lines=200, isa="avx2"), OPENVINO_AVX2, PRECISIONS[1:], rounds=3),
+    Case("embed/avx2", Job("embed", MINILM, lines=200, isa="avx2"), OPENVINO_AVX2, F32, rounds=3),
     Case("embed/one-input", Job("embed", MINILM, lines=100, batch=1), QUICKEST, PYTHON + ONE_THREAD, "ms"),
     Case("embed/callers", Job("embed", MINILM), changes=EIGHT_CALLERS),
-    Case("embed/call-cost", Job("embed", "random:", lines=1000, length=8, batch=1), changes=PYTHON, unit="ms"),
     Case("length/8", Job("embed", MINILM, lines=1000, length=8), OPENVINO, rounds=3),
     Case("length/512", Job("embed", MINILM, "passages", 16, length=512), OPENVINO, rounds=3),
     Case("length/2048", Job("embed", MODERNBERT, "passages", 1, length=2048), OPENVINO, rounds=2),
@@ -83,7 +84,7 @@ CASES = (
     Case("prompt/avx2", replace(PROMPT, isa="avx2"), "openvino-int8", rounds=3),
     Case("prompt/gpt2", replace(PROMPT, model=GPT2), "openvino-int8"),
     Case("decode/smollm", DECODE, "llamacpp-int8 openvino-int8", INTERFACES + ONE_THREAD + vary("prompts", 8)),
-    Case("decode/floats", replace(DECODE, precision="bf16"), "llamacpp-bf16 llamacpp-f32", PRECISIONS[1:], rounds=3),
+    Case("decode/floats", replace(DECODE, precision="bf16"), "llamacpp-bf16 llamacpp-f32", F32, rounds=3),
     Case("decode/1024", replace(DECODE, prompt=975), "llamacpp-int8 openvino-int8", rounds=2),
     Case("decode/gpt2", replace(DECODE, model=GPT2), "openvino-int8", rounds=3),
     Case("perplexity", Job("perplexity", SMOLLM, "passages", 8, max_tokens=512), "openvino-int8", INTERFACES, rounds=3),

@@ -5,14 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from encoders import openvino_settings
 from job import Job
 
 Generate: TypeAlias = Callable[[list[list[int]], int], object]  # greedily adds so many tokens to each prompt
-
-
-def openvino_settings(job: Job) -> dict[str, Any]:
-    hint = {} if job.precision == "int8" else {"INFERENCE_PRECISION_HINT": job.precision}
-    return {"INFERENCE_NUM_THREADS": job.threads, **hint}
 
 
 def openvino(job: Job) -> Generate:

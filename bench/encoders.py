@@ -44,12 +44,17 @@ def padder(job: Job) -> Callable[[list[Encoding]], dict[str, NDArray[np.int64]]]
     return pad
 
 
+def openvino_settings(job: Job) -> dict[str, Any]:
+    settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": job.threads}
+    if job.precision == "f32" or job.isa == "avx2":  # otherwise it picks bf16 where the CPU has it
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
+    return settings
+
+
 def openvino(job: Job, streams: int) -> Network:
     from openvino import Core
 
-    settings: dict[str, Any] = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": job.threads}
-    if job.precision != "int8":
-        settings["INFERENCE_PRECISION_HINT"] = job.precision
+    settings = {**openvino_settings(job), "NUM_STREAMS": streams}
     compiled = Core().compile_model(job.conversion / "model.xml", "CPU", settings)
     pad, own = padder(job), threading.local()
 

@@ -85,5 +85,9 @@ class Job:
 
     def environment(self) -> dict[str, str]:
         """Holds Sextant and OpenVINO to the instruction set, and the tokenizers library to the threads."""
-        caps = {"SEXTANT_ISA": self.isa, "ONEDNN_MAX_CPU_ISA": self.isa.upper()} if self.isa else {}
+        caps = (
+            {"SEXTANT_ISA": self.isa, "OV_CPU_MAX_ISA": self.isa.upper(), "ONEDNN_MAX_CPU_ISA": self.isa.upper()}
+            if self.isa
+            else {}
+        )
         return {**os.environ, **caps, "RAYON_NUM_THREADS": str(self.threads)}
