@@ -59,7 +59,6 @@ class SEXTANT_API InputError : public std::invalid_argument {
 };
 
 /// Told on the calling thread how many inputs are done. Return false to cancel the call, which then throws Cancelled.
-/// A callback must not run the model that called it.
 using Progress = std::function<bool(size_t done, size_t total)>;
 
 class SEXTANT_API Cancelled : public std::runtime_error {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 
 namespace sextant::engine {
 namespace {
@@ -16,9 +15,17 @@ constexpr size_t kWaveTableBytes = size_t{64} << 20;
 struct Pack {
   std::vector<size_t> sequences;
   int rows = 0;
+  int64_t cache_rows = 0;  // each sequence's keys take whole panels
+
+  void add(size_t index, int tokens) {
+    sequences.push_back(index);
+    rows += tokens, cache_rows += kernels::round_up(tokens, kernels::kPanel);
+  }
+  // Very short sequences fill a pack by their caches.
+  int64_t size() const { return std::max<int64_t>(rows, cache_rows / 3); }
 };
 
-// A call runs in waves, each of which holds its position tables, and its threads, only while it runs.
+// A call runs in waves, each of which holds its position tables only while it runs.
 class BatchRun {
  public:
   BatchRun(const Loaded& model, std::span<const Sequence> sequences, const Batch& batch)
@@ -37,7 +44,6 @@ class BatchRun {
       std::fill(tables_.begin() + first, tables_.begin() + next, nullptr);
     }
     if (!stopped_) report();
-    if (callback_error_) std::rethrow_exception(callback_error_);
     if (stopped_) throw Cancelled();
   }
 
@@ -57,8 +63,7 @@ class BatchRun {
       tables_[next] = model_.positions.tables(sequence.size());
       if (std::ranges::find(distinct, tables_[next].get()) == distinct.end())
         bytes += distinct.emplace_back(tables_[next].get())->bytes();
-      wave.sequences.push_back(next);
-      wave.rows += sequence.size();
+      wave.add(next, sequence.size());
     }
     return wave;
   }
@@ -68,9 +73,8 @@ class BatchRun {
     std::vector<Pack> packs;
     for (const size_t index : wave.sequences) {
       const int rows = sequences_[index].size();
-      if (packs.empty() || packs.back().rows + rows > kPackRows) packs.emplace_back();
-      packs.back().sequences.push_back(index);
-      packs.back().rows += rows;
+      if (packs.empty() || packs.back().size() + rows > kPackRows) packs.emplace_back();
+      packs.back().add(index, rows);
     }
     std::ranges::stable_sort(packs, std::greater(), &Pack::rows);
     return packs;
@@ -78,24 +82,35 @@ class BatchRun {
 
   // With many packs each thread takes its own through all the layers, with no barrier. A team shares the others.
   void run_wave(const Pack& wave) {
-    const ThreadBudget::Lease lease(model_.budget, model_.info.threads);
-    const int threads = lease.threads();
-    if (threads > 1 && wave.rows < threads * kPacksPerThread * kPackRows) return run_shared(wave, lease);
+    ThreadBudget::Lease lease(model_.budget, model_.info.threads);
+    if (lease.threads() > 1 && wave.size() < lease.threads() * kPacksPerThread * kPackRows)
+      return run_shared(wave, lease);
 
     const std::vector<Pack> packs = split(wave);
-    size_t shared = 0;
-    for (int64_t left = wave.rows; shared < packs.size() && !stopped_; left -= packs[shared++].rows) {
-      if (packs[shared].rows <= std::min<int64_t>(kLongestLonePack, std::max<int64_t>(kPackRows, left / threads / 2)))
-        break;
-      run_shared(packs[shared], lease);
+    size_t next = 0;
+    for (int64_t left = wave.rows; next < packs.size() && !stopped_; left -= packs[next++].rows) {
+      if (packs[next].rows <= std::clamp<int64_t>(left / lease.threads() / 2, kPackRows, kLongestLonePack)) break;
+      run_shared(packs[next], lease);
+      if (lease.outdated()) lease.renew();
     }
-    std::atomic<size_t> next = shared;
-    parallel(threads, [&](const layers::Team& team) {
-      for (size_t pack = 0; !stopped_ && (pack = next++) < packs.size();) {
+    while (next < packs.size() && !stopped_) {
+      next += run_apart(std::span(packs).subspan(next), lease);
+      if (next < packs.size()) lease.renew();
+    }
+  }
+
+  // Returns how many packs were run before the lease became outdated.
+  size_t run_apart(std::span<const Pack> packs, const ThreadBudget::Lease& lease) {
+    std::atomic<size_t> next = 0;
+    parallel(lease.threads(), [&](const layers::Team& team) {
+      for (int turns = 0; !stopped_ && (turns < kPacksPerThread || !lease.outdated()); ++turns) {
+        const size_t pack = next++;
+        if (pack >= packs.size()) return;
         lay_out(packs[pack], lease[team.rank], 1, team.leads());
         run_pack(packs[pack], lease[team.rank].pass, {});
       }
     });
+    return next;
   }
 
   void run_shared(const Pack& pack, const ThreadBudget::Lease& lease) {
@@ -106,7 +121,8 @@ class BatchRun {
   void lay_out(const Pack& pack, Workspace& workspace, int threads, bool led_by_caller) {
     layers::Pass& pass = workspace.pass;
     workspace.arena.reset();
-    transformer_.allocate(pass, pack.rows, threads, model_.network.widths(batch_.uses_token_head), workspace.arena);
+    transformer_.allocate(pass, pack.rows, threads,
+                          model_.network.widths(batch_.uses_token_head ? kernels::kTileRows : 0), workspace.arena);
     pass.wants_to_stop = [this, led_by_caller] { return led_by_caller ? report() : stopped_.load(); };
     int row = 0;
     for (const size_t index : pack.sequences) {
@@ -132,14 +148,12 @@ class BatchRun {
   }
 
   // Tells the caller, and returns whether to stop.
-  bool report() noexcept {
-    try {
-      if (batch_.progress && !stopped_ && !batch_.progress(done_, total_)) stopped_ = true;
-    } catch (...) {
-      callback_error_ = std::current_exception();
-      stopped_ = true;
-    }
+  bool report() try {
+    if (batch_.progress && !stopped_ && !batch_.progress(done_, total_)) stopped_ = true;
     return stopped_;
+  } catch (...) {
+    stopped_ = true;
+    throw;
   }
 
   const Loaded& model_;
@@ -150,7 +164,6 @@ class BatchRun {
   size_t total_;
   std::atomic<size_t> done_ = 0;
   std::atomic<bool> stopped_ = false;
-  std::exception_ptr callback_error_;
 };
 
 }  // namespace

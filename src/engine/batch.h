@@ -13,7 +13,7 @@ struct Batch {
   float* attention_weights = nullptr;  // for a batch of one
   Progress progress;
   /// Every thread of a pack's team calls it when the hidden states are ready. Segment i of the pass is sequence
-  /// `sequences[i]` of the call. It must not throw.
+  /// `sequences[i]` of the call.
   std::function<void(const layers::Pass& pass, std::span<const size_t> sequences, const layers::Team& team)> consume;
 };
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <exception>
 #include <list>
 
 #include "engine/sampler.h"
@@ -12,19 +11,20 @@ namespace {
 
 constexpr size_t kMostStreams = 32;
 constexpr size_t kMostCacheBytes = size_t{1} << 30;  // of all streams together, unless one alone needs more
+constexpr int kStepsPerTurn = 16;                    // before other callers of the model get theirs
 constexpr int kStepRowsPerThread = 256;
 
 // One prompt while it is being continued.
 struct Stream {
   Stream(const Loaded& model, const Sequence& prompt, int most_tokens, const GenerateOptions& options,
-         size_t longest_token, kernels::Arena* reused)
+         size_t longest_token, std::unique_ptr<kernels::Arena> spare)
       : input(prompt.input),
         tokens(prompt.ids),
         prompt_size(prompt.size()),
         final_size(most_tokens),
         tables(model.positions.tables(final_size)),
-        cache(model.network.transformer().new_cache(final_size, model.info.geometry.layers,
-                                                    reused != nullptr ? *reused : memory)),
+        memory(spare ? std::move(spare) : std::make_unique<kernels::Arena>()),
+        cache(model.network.transformer().new_cache(final_size, model.info.geometry.layers, *memory)),
         sampler(options, model.language_head().outputs(), tokens),
         text(options.stop, (final_size - prompt_size) * longest_token + 4) {
     tokens.reserve(final_size);
@@ -37,7 +37,7 @@ struct Stream {
   int prompt_size, final_size, cached = 0;
   std::optional<int> chosen;
   std::shared_ptr<const positional::PositionTables> tables;
-  kernels::Arena memory;
+  std::unique_ptr<kernels::Arena> memory;
   kernels::KeyValues cache;
   Sampler sampler;
   TextStream text;
@@ -59,17 +59,30 @@ class Generator {
   }
 
   std::vector<Generation> run() {
+    ThreadBudget::Lease lease(model_.budget, model_.info.threads);
+    spare_cache_ = std::move(lease[0].spare_cache);
+    for (take_turn(lease); !finished(); take_turn(lease)) lease.renew();
+    lease[0].spare_cache = std::move(spare_cache_);
+    return std::move(results_);
+  }
+
+ private:
+  bool finished() const { return next_prompt_ == prompts_.size() && streams_.empty(); }
+
+  // Runs steps until all is done, or the lease is outdated.
+  void take_turn(const ThreadBudget::Lease& lease) {
     const layers::Head& head = model_.language_head();
-    const ThreadBudget::Lease lease(model_.budget, model_.info.threads);
     layers::Pass& pass = lease[0].pass;
-    step_rows_ = kStepRowsPerThread * lease.threads();
-    transformer_.allocate(pass, step_rows_, lease.threads(), model_.network.widths(true), lease[0].arena);
+    const int rows = kStepRowsPerThread * lease.threads();
+    transformer_.allocate(pass, rows, lease.threads(), model_.network.widths(kMostStreams), lease[0].arena);
     pass.segments.reserve(kMostStreams);
-    if (prompts_.size() == 1) lone_cache_ = &lease[0].arena;
 
     parallel(lease.threads(), [&](const layers::Team& team) {
-      while (true) {
-        if (team.leads()) prepare_step(pass);
+      for (int step = 0;; ++step) {
+        if (team.leads()) {
+          tend_streams();
+          lay_out_step(pass, step >= kStepsPerTurn && lease.outdated() ? 0 : rows);
+        }
         team.sync();
         if (pass.segments.empty()) return;
         transformer_.forward(pass, {layers::Keep::last}, team);
@@ -79,26 +92,20 @@ class Generator {
         team.sync();
       }
     });
-    if (error_) std::rethrow_exception(error_);
-    return std::move(results_);
   }
 
- private:
-  // Leaves the pass empty when all is done, or on an error.
-  void prepare_step(layers::Pass& pass) noexcept {
+  void tend_streams() {
+    streams_.remove_if([&](Stream& stream) { return stream.chosen && take_token(stream); });
+    admit_prompts();
+    if (options_.progress && !options_.progress(next_prompt_ - streams_.size(), prompts_.size())) throw Cancelled();
+  }
+
+  void lay_out_step(layers::Pass& pass, int most_rows) {
     pass.segments.clear();
-    try {
-      streams_.remove_if([&](Stream& stream) { return stream.chosen && take_token(stream); });
-      admit_prompts();
-      if (options_.progress && !options_.progress(next_prompt_ - streams_.size(), prompts_.size())) throw Cancelled();
-    } catch (...) {
-      error_ = std::current_exception();
-      return;
-    }
     stepping_.clear();
     pass.x.count = 0;
     for (Stream& stream : streams_) {
-      const int count = std::min(stream.unread(), step_rows_ - pass.x.count);
+      const int count = std::min(stream.unread(), most_rows - pass.x.count);
       if (count == 0) break;
       pass.segments.push_back({.row = pass.x.count,
                                .count = count,
@@ -120,15 +127,13 @@ class Generator {
                 final_size = prompt.size() + std::min(room, options_.max_new_tokens);
       size_t tokens = final_size;
       for (const Stream& stream : streams_) tokens += stream.final_size;
-      if (!streams_.empty() &&
-          tokens * model_.info.geometry.layers * transformer_.cache_bytes_per_token() > kMostCacheBytes)
-        return;
+      if (!streams_.empty() && tokens * transformer_.cache_bytes_per_token() > kMostCacheBytes) return;
 
       results_[next_prompt_] = {
           .finish = room < options_.max_new_tokens ? Finish::context_full : Finish::max_new_tokens,
           .prompt_tokens = prompt.size()};
       if (final_size > prompt.size())
-        streams_.emplace_back(model_, prompt, final_size, options_, longest_token_, lone_cache_);
+        streams_.emplace_back(model_, prompt, final_size, options_, longest_token_, std::move(spare_cache_));
     }
   }
 
@@ -148,6 +153,8 @@ class Generator {
     result.tokens.assign(stream.tokens.begin() + stream.prompt_size, stream.tokens.end());
     if (is_end || stream.text.stopped())
       result.finish = stream.text.stopped() ? Finish::stop_string : Finish::end_token;
+    spare_cache_ = std::move(stream.memory);
+    spare_cache_->reset();
     return true;
   }
 
@@ -161,11 +168,9 @@ class Generator {
   const GenerateOptions& options_;
   std::vector<Generation> results_;
   size_t longest_token_ = 0, next_prompt_ = 0;
-  int step_rows_ = 0;
-  kernels::Arena* lone_cache_ = nullptr;  // a lone prompt uses the workspace, whose pages are there from the last call
+  std::unique_ptr<kernels::Arena> spare_cache_;
   std::list<Stream> streams_;
   std::vector<Stream*> stepping_;  // one for each segment of the pass
-  std::exception_ptr error_;
 };
 
 }  // namespace

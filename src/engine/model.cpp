@@ -105,6 +105,7 @@ io::HubOptions hub_options(const Options& options) { return {options.offline, op
 Loaded::Loaded(const std::string& name, const Options& options)
     : budget(thread_count(options)),
       checkpoint(models::read_checkpoint(name, hub_options(options))),
+      files(checkpoint.repository.get()),
       positions(make_positions(options.positional, checkpoint.architecture, arrays)),
       info(describe(*this, name, options)),
       network(checkpoint, positions, options.precision, budget.threads()) {
@@ -157,11 +158,8 @@ std::string Model::fingerprint() const {
   const State& model = *state_;
   std::call_once(model.fingerprinted, [&] {
     io::Digest digest;
-    if (const auto& repository = model.checkpoint.repository) {
-      for (const std::string& file : repository->found()) digest.add(file).add_file(*repository->find(file));
-    } else {
-      digest.add(model.info.name);  // a random model is what its name says
-    }
+    model.files.add_to(digest);
+    if (model.files.empty()) digest.add(model.info.name);  // a random model is what its name says
     digest.add(model.info.positional).add(model.arrays.hex()).add(std::to_string(model.info.max_tokens));
     for (const Pooling pooling : model.checkpoint.embedding.poolings) digest.add(to_string(pooling));
     model.fingerprint = digest.hex();

@@ -28,6 +28,12 @@ std::vector<int> probe_ids(const models::Checkpoint& checkpoint, int vocabulary,
   return ids;
 }
 
+void cover(layers::Widths& widths, const std::vector<Linear*>& linears, int& widest_output) {
+  for (const Linear* linear : linears) {
+    widths.input = std::max(widths.input, linear->inputs()), widest_output = std::max(widest_output, linear->outputs());
+  }
+}
+
 // The largest go first, so that no thread is left with one at the end.
 void for_each_linear(const std::vector<Linear*>& linears, int threads,
                      const std::function<void(Linear&, size_t)>& work) {
@@ -52,16 +58,13 @@ Network::Network(const models::Checkpoint& checkpoint, const positional::Positio
       sequence_head_("classifier", checkpoint.architecture.sequence_head),
       embedding_head_("dense", checkpoint.embedding.dense) {
   std::vector<Linear*> large = transformer_.linears();
-  widths_.cover(large);
+  cover(widths_, large, widths_.output);
+  cover(widths_, token_head_.linears(), widths_.logits);
   for (layers::Head* head : {&sequence_head_, &embedding_head_}) {  // they see one row an input, so f32 costs nothing
-    widths_.cover(head->linears());
+    cover(widths_, head->linears(), widths_.output);
     pack(head->linears(), Format::f32, 1);
   }
-  all_widths_ = widths_;
-  all_widths_.cover(token_head_.linears());
-  if (transformer_.shape().causal) {
-    std::call_once(token_head_packed_, [&] { std::ranges::copy(token_head_.linears(), std::back_inserter(large)); });
-  }
+  if (transformer_.shape().causal) std::ranges::copy(token_head_.linears(), std::back_inserter(large));
 
   pack(large,
        precision == Precision::int8   ? Format::int8
@@ -75,7 +78,8 @@ Network::Network(const models::Checkpoint& checkpoint, const positional::Positio
 }
 
 const layers::Head& Network::token_head() const {
-  std::call_once(token_head_packed_, [&] { pack(token_head_.linears(), Format::f32, 1); });
+  if (!transformer_.shape().causal)
+    std::call_once(token_head_packed_, [&] { pack(token_head_.linears(), Format::f32, 1); });
   return token_head_;
 }
 
@@ -95,7 +99,7 @@ void Network::check_int8(const std::vector<Linear*>& linears, const std::vector<
   const int length = static_cast<int>(probe.size());
   const auto tables = positions.tables(length);
   layers::Pass pass;
-  transformer_.allocate(pass, length, 1, widths(transformer_.shape().causal), scratch);
+  transformer_.allocate(pass, length, 1, widths(transformer_.shape().causal ? length : 0), scratch);
   pass.segments = {{.count = length,
                     .length = length,
                     .ids = probe.data(),

@@ -25,8 +25,8 @@ class Network {
   const layers::Head& sequence_head() const { return sequence_head_; }
   const layers::Head& embedding_head() const { return embedding_head_; }
 
-  /// The scratch that the blocks and the small heads need, and the token head too if asked for.
-  layers::Widths widths(bool with_token_head) const { return with_token_head ? all_widths_ : widths_; }
+  /// The scratch for a pass that puts so many rows of a tile through the token head.
+  layers::Widths widths(int logit_rows) const { return {widths_.input, widths_.output, widths_.logits, logit_rows}; }
   const std::vector<LinearReport>& reports() const { return reports_; }
 
  private:
@@ -39,7 +39,7 @@ class Network {
   mutable layers::Head token_head_;
   mutable std::once_flag token_head_packed_;
   layers::Head sequence_head_, embedding_head_;
-  layers::Widths widths_, all_widths_;
+  layers::Widths widths_;
   std::vector<LinearReport> reports_;
 };
 

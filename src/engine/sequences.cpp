@@ -12,7 +12,13 @@ using Ids = std::vector<int>;
 // Reads one input into its sequences, and counts what truncation drops.
 class InputReader {
  public:
-  InputReader(const Loaded& model, const Reading& reading) : model_(model), reading_(reading) {}
+  InputReader(const Loaded& model, const Reading& reading) : model_(model), reading_(reading) {
+    try {
+      if (reading.query != nullptr) query_ = model.tokenizer().encode(reading.prefix + *reading.query);
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(fmt::format("the query: {}", error.what()));
+    }
+  }
 
   std::vector<Sequence> read(const Input& input, int& dropped) const {
     if (reading_.query != nullptr && (input.tokens || input.pair))
@@ -23,11 +29,9 @@ class InputReader {
       return {{{*input.tokens, {}}}};
     }
     const tokenizer::Tokenizer& steps = model_.tokenizer();
-    const std::string& text = reading_.query != nullptr ? *reading_.query : input.text;
-    Ids first = reading_.prefix.empty() ? steps.encode(text) : steps.encode(reading_.prefix + text);
-    if (reading_.query != nullptr || input.pair) {
-      return {read_pair(std::move(first), steps.encode(input.pair ? *input.pair : input.text), dropped)};
-    }
+    if (reading_.query != nullptr) return {read_pair(query_, steps.encode(input.text), dropped)};
+    Ids first = reading_.prefix.empty() ? steps.encode(input.text) : steps.encode(reading_.prefix + input.text);
+    if (input.pair) return {read_pair(std::move(first), steps.encode(*input.pair), dropped)};
     const size_t room = room_for(first.size(), steps.wrap({}).ids.size());
     if (first.size() > room && reading_.long_inputs == Long::chunk) return chunk(first, room);
     dropped = cut(first, room);
@@ -105,6 +109,7 @@ class InputReader {
 
   const Loaded& model_;
   const Reading& reading_;
+  Ids query_;
 };
 
 }  // namespace
@@ -130,8 +135,7 @@ Sequences read_inputs(const Loaded& model, const Inputs& inputs, const Reading& 
   Sequences sequences{.lengths = std::vector<Length>(inputs.size())};
   std::vector<std::vector<Sequence>> parts(inputs.size());
   const InputReader reader(model, reading);
-  const ThreadBudget::Lease lease(model.budget, inputs.size());
-  for_each_input(inputs, lease.threads(), [&](const Input& input, size_t index) {
+  for_each_input(inputs, model.budget, [&](const Input& input, size_t index) {
     parts[index] = reader.read(input, sequences.lengths[index].dropped);
   });
 
@@ -146,7 +150,9 @@ Sequences read_inputs(const Loaded& model, const Inputs& inputs, const Reading& 
   return sequences;
 }
 
-void for_each_input(const Inputs& inputs, int threads, const std::function<void(const Input&, size_t)>& work) {
+void for_each_input(const Inputs& inputs, ThreadBudget& budget, const std::function<void(const Input&, size_t)>& work) {
+  const ThreadBudget::Lease lease(budget, inputs.size() > 1 ? budget.threads() : 1);
+  const int threads = lease.threads();
   parallel_for(threads, inputs.size(), std::clamp<size_t>(inputs.size() / threads / 8, 1, 64), [&](size_t index) {
     try {
       work(inputs[index], index);

@@ -39,7 +39,7 @@ Reading reading_for(const Loaded& model, const CallOptions& options, bool may_ch
 Sequences read_inputs(const Loaded& model, const Inputs& inputs, const Reading& reading);
 
 /// Calls `work` on the inputs in parallel, and turns its std::invalid_argument into an InputError.
-void for_each_input(const Inputs& inputs, int threads, const std::function<void(const Input&, size_t)>& work);
+void for_each_input(const Inputs& inputs, ThreadBudget& budget, const std::function<void(const Input&, size_t)>& work);
 
 /// Throws std::invalid_argument for an id outside [0, vocabulary).
 void check_ids(std::span<const int> ids, int vocabulary);

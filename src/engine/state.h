@@ -3,6 +3,8 @@
 #include <mutex>
 #include <string>
 
+#include "engine/budget.h"
+#include "engine/file_stamps.h"
 #include "engine/network.h"
 #include "engine/threads.h"
 #include "io/digest.h"
@@ -27,6 +29,7 @@ struct Loaded {
 
   mutable ThreadBudget budget;
   models::Checkpoint checkpoint;
+  FileStamps files;
   io::Digest arrays;  // of those that the schemes read
   positional::Positions positions;
   ModelInfo info;
@@ -47,7 +50,7 @@ struct Model::State : engine::Loaded {
 
 struct Tokenizer::State {
   std::shared_ptr<const tokenizer::Tokenizer> tokenizer;
-  int threads = 1;
+  std::shared_ptr<engine::ThreadBudget> budget;
 };
 
 }  // namespace sextant

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <exception>
 #include <fstream>
+#include <mutex>
 #include <thread>
 
 namespace sextant::engine {
@@ -73,6 +74,7 @@ void parallel(int threads, const std::function<void(const layers::Team&)>& work)
     work({omp_get_thread_num(), omp_get_num_threads(), &barrier});
   } catch (...) {
     error.record(0);
+    barrier.abandon();
   }
   error.rethrow();
 }
@@ -80,52 +82,17 @@ void parallel(int threads, const std::function<void(const layers::Team&)>& work)
 void parallel_for(int threads, size_t count, size_t grain, const std::function<void(size_t)>& work) {
   std::atomic<size_t> next = 0;
   FirstError error;
-  parallel(static_cast<int>(std::clamp<size_t>(kernels::divide_up(count, grain), 1, threads)),
-           [&](const layers::Team&) {
-             for (size_t first = 0; (first = next.fetch_add(grain)) < count;) {
-               for (size_t index = first; index < std::min(count, first + grain) && !error.comes_before(index); ++index)
-                 try {
-                   work(index);
-                 } catch (...) {
-                   error.record(index);
-                 }
-             }
-           });
+  // All the threads or one: OpenMP ends those that a smaller team leaves out, and must then start them again.
+  parallel(count > grain ? threads : 1, [&](const layers::Team&) {
+    for (size_t first = 0; (first = next.fetch_add(grain)) < count;) {
+      for (size_t index = first; index < std::min(count, first + grain) && !error.comes_before(index); ++index) try {
+          work(index);
+        } catch (...) {
+          error.record(index);
+        }
+    }
+  });
   error.rethrow();
-}
-
-ThreadBudget::ThreadBudget(int threads) : all_(threads) {
-  for (Workspace& workspace : all_) free_.push_back(&workspace);
-}
-
-ThreadBudget::Lease::Lease(ThreadBudget& budget, size_t wanted) : budget_(budget) {
-  // A caller that is already running may overtake a few times, which saves putting it to sleep and waking another.
-  constexpr int kMostOvertakes = 32;
-  held_.reserve(budget.all_.size());
-  std::unique_lock lock(budget.mutex_);
-  if (budget.free_.empty() || (!budget.waiting_.empty() && ++budget.overtakes_ > kMostOvertakes)) {
-    std::condition_variable turn;
-    budget.waiting_.push_back(&turn);
-    turn.wait(lock, [&] { return budget.waiting_.front() == &turn && !budget.free_.empty(); });
-    budget.waiting_.pop_front();
-    budget.overtakes_ = 0;
-  }
-  do {
-    held_.push_back(budget.free_.back());
-    budget.free_.pop_back();
-  } while (held_.size() < wanted && !budget.free_.empty() && budget.waiting_.empty());
-  budget.wake_first();
-}
-
-void ThreadBudget::wake_first() const {
-  if (!waiting_.empty() && !free_.empty()) waiting_.front()->notify_one();
-}
-
-ThreadBudget::Lease::~Lease() {
-  for (Workspace* workspace : held_) workspace->arena.reset();
-  const std::scoped_lock lock(budget_.mutex_);
-  budget_.free_.insert(budget_.free_.end(), held_.rbegin(), held_.rend());
-  budget_.wake_first();
 }
 
 }  // namespace sextant::engine

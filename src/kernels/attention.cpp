@@ -202,8 +202,9 @@ void store_keys(ConstRows keys, int first, const KeyValues& cache) {
     const Range ours{std::max(first - start, 0), std::min(end - start, kLanes)};
     for (int lane = ours.begin; lane < ours.end; ++lane)
       convert<kFormat>(keys[start + lane - first], keys.width, 1, encoded[lane]);
-    if (ours.size() == 1) {
-      put_column(encoded[ours.begin], words, cache.key_panel(start), start % kPanel + ours.begin);
+    if (ours.size() == 1 || (ours.size() < kLanes && !HWY_ARCH_X86)) {  // elsewhere a blended store writes every lane
+      for (int lane = ours.begin; lane < ours.end; ++lane)
+        put_column(encoded[lane], words, cache.key_panel(start), start % kPanel + lane);
       continue;
     }
     const auto written = hn::AndNot(hn::FirstN(kWords, ours.begin), hn::FirstN(kWords, ours.end));

@@ -65,6 +65,11 @@ HWY_INLINE void convert(const float* values, int width, float factor, Word* row)
   }
 }
 
+/// A NaN stays a NaN: x86's minimum gives its second operand then.
+HWY_INLINE Floats at_most(float limit, Floats x) {
+  return HWY_ARCH_X86 ? hn::Min(splat(limit), x) : hn::IfThenElse(x > splat(limit), splat(limit), x);
+}
+
 /// c0 + c1 x + c2 x^2 + ...
 template <class... Higher>
 HWY_INLINE Floats polynomial(Floats x, float c0, Higher... higher) {
@@ -101,7 +106,7 @@ HWY_INLINE Floats exp2(Floats x) {
 /// 1 / (1 + e^(-slope x))
 template <Accuracy kAccuracy>
 HWY_INLINE Floats sigmoid(Floats x, float slope) {
-  const Floats divisor = splat(1) + exp2<kAccuracy>(hn::Min(splat(100), x * splat(-slope * kLog2E)));
+  const Floats divisor = splat(1) + exp2<kAccuracy>(at_most(100, x * splat(-slope * kLog2E)));
   return kAccuracy == Accuracy::rough && HWY_TARGET <= HWY_AVX3 ? hn::ApproximateReciprocal(divisor)
                                                                 : splat(1) / divisor;
 }
@@ -112,7 +117,7 @@ HWY_INLINE Floats gelu(Floats x) {
   const Floats size = hn::Abs(x), positive = hn::Max(splat(0), x);
   if constexpr (kAccuracy == Accuracy::rough) {
     // A minimax fit of -a Phi(-a) on [0, 4].
-    return positive + polynomial(hn::Min(splat(4), size), -1.11054116e-4f, -0.495221373f, 0.365274264f, 0.0900909407f,
+    return positive + polynomial(at_most(4, size), -1.11054116e-4f, -0.495221373f, 0.365274264f, 0.0900909407f,
                                  -0.183636794f, 0.0797534715f, -0.0162282322f, 1.58311721e-3f, -5.72619033e-5f);
   } else {
     // Abramowitz and Stegun, 7.1.26.

@@ -13,11 +13,14 @@ using kernels::Range;
 /// yields, then sleeps.
 class Barrier {
  public:
+  /// Throws if the barrier is abandoned.
   void arrive_and_wait(int threads);
+  /// For a thread that will never arrive.
+  void abandon();
 
  private:
   alignas(64) std::atomic<int> arrived_ = 0;
-  alignas(64) std::atomic<uint32_t> round_ = 0;
+  alignas(64) std::atomic<uint32_t> round_ = 0;  // odd once abandoned
 };
 
 /// One thread's view of the threads that work on the same rows. For a team of one, both calls are trivial.

@@ -51,7 +51,7 @@ void Transformer::allocate(Pass& pass, int rows, int threads, Widths widths, ker
   pass.queries = arena.take_rows<float>(rows, shape().heads * shape().head_width);
   pass.workers.resize(threads);
   for (Worker& worker : pass.workers) {
-    worker = {.tile = TileScratch(arena, std::min(rows, kernels::kTileRows), widths.input, widths.output),
+    worker = {.tile = TileScratch(arena, std::min(rows, kernels::kTileRows), widths),
               .spare_row = arena.take<float>(kernels::padded_width(Format::int8, widths.input))};
   }
   pass.segments.clear();

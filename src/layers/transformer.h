@@ -15,17 +15,6 @@ struct Plan {
   std::optional<int> blocks;  // stop after so many; the final norm comes only after the last of all
 };
 
-/// The sizes that a pass's scratch must hold: the widest input and output of any linear that it will run.
-struct Widths {
-  int input = 0, output = 0;
-
-  void cover(const std::vector<Linear*>& linears) {
-    for (const Linear* linear : linears) {
-      input = std::max(input, linear->inputs()), output = std::max(output, linear->outputs());
-    }
-  }
-};
-
 /// An embedding, blocks and a final norm: encoders and decoders alike.
 class Transformer {
  public:
@@ -39,10 +28,9 @@ class Transformer {
   void allocate(Pass& pass, int rows, int threads, Widths widths, kernels::Arena& arena) const;
   /// Room for the keys and values of `tokens` tokens in so many layers.
   kernels::KeyValues new_cache(int tokens, int cached_layers, kernels::Arena& arena) const;
-  /// In one layer.
   size_t cache_bytes_per_token() const {
     return kernels::KeyValues{nullptr, attention_format_, 1, shape().head_width}.words() * shape().key_heads *
-           sizeof(kernels::Word);
+           layers() * sizeof(kernels::Word);
   }
 
   const Embedding& embedding() const { return embedding_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "kernels/arena.h"
@@ -13,6 +14,13 @@ using kernels::Rows;
 
 class Linear;
 
+/// What a pass's scratch must hold: the widest input and output of any linear that it will run. A token head is apart,
+/// as it is far wider than the rest, and may see few rows.
+struct Widths {
+  int input = 0, output = 0;
+  int logits = 0, logit_rows = 0;
+};
+
 /// Room for one tile of rows on its way through a block or a head.
 struct TileScratch {
   kernels::Word* operand = nullptr;  // the encoded input of a linear
@@ -20,10 +28,12 @@ struct TileScratch {
   float* outputs[2] = {};  // of two linears in a row; the second buffer is only ever the input of another
 
   TileScratch() = default;
-  TileScratch(kernels::Arena& arena, int rows, int widest_input, int widest_output)
-      : operand(arena.take_rows<kernels::Word>(rows, kernels::padded_width(kernels::Format::int8, widest_input)).data),
+  TileScratch(kernels::Arena& arena, int rows, const Widths& widths)
+      : operand(arena.take_rows<kernels::Word>(rows, kernels::padded_width(kernels::Format::int8, widths.input)).data),
         scales(arena.take<float>(rows)),
-        outputs{arena.take_rows<float>(rows, widest_output).data, arena.take_rows<float>(rows, widest_input).data} {}
+        outputs{arena.take<float>(std::max(rows * kernels::row_stride(widths.output),
+                                           std::min(rows, widths.logit_rows) * kernels::row_stride(widths.logits))),
+                arena.take_rows<float>(rows, widths.input).data} {}
 
   Rows output(int which, int rows, int width) const {
     return {outputs[which], rows, width, kernels::row_stride(width)};

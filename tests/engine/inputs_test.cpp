@@ -92,6 +92,14 @@ TEST(Inputs, OneVeryLongInputRunsAmongManyShortOnes) {
   for (const size_t i : {0, 100, 255}) EXPECT_TRUE(near(model.embed({inputs[i]}).values.values, together.row(i), 0));
 }
 
+TEST(Fingerprint, NeverDescribesFilesThatChangedAfterLoading) {
+  const TempFolder folder(fixture("models/bert"));
+  const Model model(folder.path());
+  EXPECT_EQ(Model(folder.path()).fingerprint(), Model(fixture("models/bert")).fingerprint());
+  folder.write("config.json", read_file(folder.path() / "config.json") + "\n");
+  EXPECT_TRUE(fails_with([&] { model.fingerprint(); }, {"config.json", "changed"}));
+}
+
 TEST(Fingerprint, ChangesWithWhatChangesTheVectors) {
   const auto of = [](const std::string& name, const Options& options) { return Model(name, options).fingerprint(); };
   const std::string base = of("random:seed=0", {});

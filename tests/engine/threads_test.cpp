@@ -8,6 +8,7 @@
 #include <atomic>
 #include <thread>
 
+#include "engine/budget.h"
 #include "tiny_model.h"
 
 namespace sextant::test {
@@ -67,6 +68,41 @@ TEST(Threads, TheBudgetCapsTheTotalAcrossCallers) {
   }
   callers.clear();
   EXPECT_EQ(engine::ThreadBudget::Lease(budget, 8).threads(), 3);
+}
+
+TEST(Threads, AnExceptionInOneThreadUnwindsTheTeam) {
+  const auto work = [](const layers::Team& team) {
+    for (int round = 0; round < 10; ++round) {
+      if (round == 3 && team.rank == team.size - 1) throw std::range_error("");
+      team.sync();
+    }
+  };
+  EXPECT_THROW(engine::parallel(3, work), std::range_error);
+}
+
+TEST(Threads, ALongCallLetsAnotherCallerIn) {
+  const Model model = TinyModel(true).load({.threads = 1});
+  const auto another_finishes_during = [&](const std::function<void(const Progress&)>& call) {
+    std::atomic<bool> finished = false;
+    std::jthread other;
+    EXPECT_THROW(call([&](size_t done, size_t total) {
+                   if (!other.joinable()) other = std::jthread([&] { model.embed({some_ids(3)}), finished = true; });
+                   std::this_thread::sleep_for(std::chrono::milliseconds(10));
+                   return !finished || done == total;
+                 }),
+                 Cancelled);
+  };
+  another_finishes_during([&](const Progress& progress) { model.embed(many_inputs(2000), {.progress = progress}); });
+  another_finishes_during(
+      [&](const Progress& progress) { model.generate({some_ids(2)}, {.max_new_tokens = 390, .progress = progress}); });
+}
+
+TEST(Threads, ACallbackMayCallTheModel) {
+  const Model model = TinyModel(true).load({.threads = 2});
+  const Array expected = model.embed({some_ids(5)}).values;
+  const auto embed_again = [&](size_t, size_t) { return model.embed({some_ids(5)}).values.values == expected.values; };
+  EXPECT_EQ(model.generate({some_ids(2)}, {.max_new_tokens = 20, .progress = embed_again})[0].tokens,
+            model.generate({some_ids(2)}, {.max_new_tokens = 20})[0].tokens);
 }
 
 TEST(Threads, AForkedChildCanRunTheModel) {
