@@ -62,7 +62,6 @@ Array first_rows(const std::vector<float>& values, size_t rows, size_t columns) 
 struct Positions::State {
   Geometry geometry;
   std::string spec;
-  std::vector<std::string> arrays;
   int longest = 0;
   TableCache cache;
 
@@ -126,10 +125,6 @@ Positions::Positions(const std::string& spec, const std::string& native, const G
   }
   State& state = *state_;
   state.geometry = geometry;
-  const ArraySource noting = [&](const std::string& name) {
-    if (std::ranges::count(state.arrays, name) == 0) state.arrays.push_back(name);
-    return arrays(name);
-  };
 
   const auto parse_own = [&] { return native.empty() ? Spec() : parse_spec(native, geometry.layers); };
   const Spec own = blaming_spec(native, parse_own, "the checkpoint's ");
@@ -139,7 +134,7 @@ Positions::Positions(const std::string& spec, const std::string& native, const G
     state.native_terms = blaming_spec(native, make_own, "the checkpoint's ");
   }
   blaming_spec(spec, [&] {
-    state.terms = make_terms(inherit(parse_spec(spec, geometry.layers), own), geometry, noting);
+    state.terms = make_terms(inherit(parse_spec(spec, geometry.layers), own), geometry, arrays);
     state.longest = whole_tokens(longest_input(state.terms, geometry.layers));
     state.tabulate(1, 1);  // finds the mistakes that no input would get past, and most schemes that read the length
   });
@@ -187,7 +182,6 @@ Tables Positions::describe(int length, int layer) const {
 
 const std::string& Positions::spec() const { return state_->spec; }
 int Positions::longest() const { return state_->longest; }
-const std::vector<std::string>& Positions::arrays() const { return state_->arrays; }
 
 int Positions::limit(int native_limit) const {
   State& state = *state_;

@@ -35,8 +35,6 @@ class Positions {
   /// What becomes of a checkpoint's length limit: it grows as far as the spec stretches beyond the native one, and
   /// never passes longest().
   int limit(int native_limit) const;
-  /// The names of the arrays that the schemes read.
-  const std::vector<std::string>& arrays() const;
 
  private:
   struct State;

@@ -116,10 +116,6 @@ TEST(Spec, MovesTheLengthLimit) {
   }
 }
 
-TEST(Spec, ListsOnlyTheArraysInUse) {
-  EXPECT_EQ(over("learned+t5", "t5+alibi").arrays(), std::vector<std::string>{"t5"});
-}
-
 TEST(Registry, RefusesBadAndTakenNames) {
   const std::map<std::string, std::string> cases = {
       {"rope", "taken"}, {"native", "taken"}, {"2d", "cannot name"}, {"a+b", "cannot name"}, {"", "cannot name"}};
