@@ -71,10 +71,12 @@ TEST(EmbedCommand, SaysWhatWasCutOrRefusesOrChunks) {
 TEST(EmbedCommand, OddTextLeavesItsNeighboursAlone) {
   const TempFolder folder;
   const std::string odd = std::string("x\0y\n", 4) + "\u0301\n😀\n" + std::string(1'000'000, 'a') + "\n";
-  const auto rows = run_tool({"embed", folder.write("odd.txt", "the sea\n" + odd + "the sea\n"), "-m", kEmbedder}).rows();
+  const auto rows =
+      run_tool({"embed", folder.write("odd.txt", "the sea\n" + odd + "the sea\n"), "-m", kEmbedder}).rows();
   ASSERT_EQ(rows.size(), 6);
   for (const io::Json& row : rows) EXPECT_GT(cosine(floats_of(row["embedding"]), floats_of(row["embedding"])), 0.99);
-  for (const int row : {0, 5}) EXPECT_EQ(floats_of(rows[row]["embedding"]), Model(kEmbedder).embed({"the sea"}).values.values);
+  for (const int row : {0, 5})
+    EXPECT_EQ(floats_of(rows[row]["embedding"]), Model(kEmbedder).embed({"the sea"}).values.values);
 }
 
 TEST(EmbedCommand, UsersTextCannotSteerATerminal) {
@@ -118,7 +120,8 @@ TEST(ClassifyCommand, TakesPairs) {
   const io::Json row =
       run_tool({"classify", "-m", kClassifier, "--pair-field", "b"}, R"({"text":"the sea","b":"a wind"})").rows().at(0);
   EXPECT_EQ(static_cast<float>(row["probabilities"]["gale"].number()), expected.values[2]);
-  EXPECT_EQ(static_cast<float>(row["probabilities"][row["label"].string()].number()), std::ranges::max(expected.values));
+  EXPECT_EQ(static_cast<float>(row["probabilities"][row["label"].string()].number()),
+            std::ranges::max(expected.values));
 }
 
 TEST(TokenizeCommand, WritesATokenFileThatDecodes) {
@@ -134,8 +137,8 @@ TEST(TokenizeCommand, WritesATokenFileThatDecodes) {
 TEST(GenerateCommand, StreamsOnePromptAndGivesRowsForMany) {
   const GenerateOptions options{.max_new_tokens = 6, .temperature = 1, .seed = 3, .ignore_end_tokens = true};
   const Generation expected = Model(kWriter).generate({"the"}, options).front();
-  const Call call = {"generate",      "-m", kWriter,  "--max-new-tokens", "6",
-                     "--temperature", "1",  "--seed", "3",                "--ignore-end-tokens"};
+  const Call call = {"generate", "-m",     kWriter, "--max-new-tokens",   "6", "--temperature",
+                     "1",        "--seed", "3",     "--ignore-end-tokens"};
   EXPECT_EQ(run_tool(with(call, {"the"})).out, expected.text + "\n");
   EXPECT_EQ(run_tool(with(call, {"--json"}), "the\n").rows().at(0)["text"].string(), expected.text);
 
@@ -179,6 +182,7 @@ TEST(Call, WrongOptionsEndWithStatus2) {
       {{"embed", "texts.txt", "--field", "body"}, "--format"},
       {{"forward", "--long", "chunk"}, "only embed"},
       {{"rerank"}, "QUERY"},
+      {{"rerank", "caf\xE9"}, "QUERY: byte 4"},
       {{"generate", "x", "--top-p", "nan"}, "not a number"},
       {{"generate", "x", "--input", "-"}, "not both"},
   };

@@ -116,7 +116,8 @@ TEST(Records, AnyTextsComeBackFromASpreadsheetsCsv) {
       file.append("1").append(delimiter).append(quote).append(cell).append(quote).append(end);
     }
     std::vector<std::string> read;
-    for (const cli::Record& record : cli::read_records(file, {.format = Format::csv})) read.push_back(record.input.text);
+    for (const cli::Record& record : cli::read_records(file, {.format = Format::csv}))
+      read.push_back(record.input.text);
     ASSERT_EQ(read, texts) << file;
   }
 }
@@ -138,8 +139,8 @@ TEST(Records, NoiseGivesOneOutcomeHoweverItsBytesArrive) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 3000; ++trial) {
     const auto format = static_cast<Format>(trial % 5);
-    const std::string file = random_text(random, {"id,text\n", R"({"text":"x"})", "\n", "\r", "\"", ",", "\t", "[", "]",
-                                                  "1", " ", "é", "\xEF\xBB\xBF"});
+    const std::string file = random_text(
+        random, {"id,text\n", R"({"text":"x"})", "\n", "\r", "\"", ",", "\t", "[", "]", "1", " ", "é", "\xEF\xBB\xBF"});
     ASSERT_EQ(outcome(file, format, 1), outcome(file, format, 1000)) << file;
   }
 }

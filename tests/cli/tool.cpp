@@ -25,9 +25,8 @@ std::vector<io::Json> Outcome::rows() const {
 Tool::Tool(const Call& call, const Surroundings& surroundings) {
   std::signal(SIGPIPE, SIG_IGN);
   std::array<int, 2> in{}, out{};
-  if (pipe2(in.data(), O_CLOEXEC) != 0 ||
-      (surroundings.terminal ? openpty(&out[0], &out[1], nullptr, nullptr, nullptr) : pipe2(out.data(), O_CLOEXEC)) !=
-          0) {
+  if (pipe2(in.data(), O_CLOEXEC) != 0 || (surroundings.terminal ? openpty(&out[0], &out[1], nullptr, nullptr, nullptr)
+                                                                 : pipe2(out.data(), O_CLOEXEC)) != 0) {
     throw std::runtime_error("cannot make the tool's pipes");
   }
   const int errors = open((folder_.path() / "errors").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -86,7 +85,8 @@ Outcome Tool::finish() {
   close(input_);
   Outcome outcome;
   std::array<char, 4096> block;
-  for (ssize_t size = 0; (size = read(output_, block.data(), block.size())) > 0;) outcome.out.append(block.data(), size);
+  for (ssize_t size = 0; (size = read(output_, block.data(), block.size())) > 0;)
+    outcome.out.append(block.data(), size);
   close_output();
   int status = 0;
   waitpid(std::exchange(process_, 0), &status, 0);
@@ -103,8 +103,8 @@ Outcome run_tool(const Call& call, std::string_view input, const Surroundings& s
 
 testing::AssertionResult refused(const Outcome& outcome, int status, const std::vector<std::string>& parts) {
   const size_t error = outcome.err.find("sextant: error: ");
-  bool holds = outcome.status == status && error != std::string::npos &&
-               outcome.err.find('\n', error) == outcome.err.size() - 1;
+  bool holds =
+      outcome.status == status && error != std::string::npos && outcome.err.find('\n', error) == outcome.err.size() - 1;
   for (const std::string& part : parts) holds = holds && contains(outcome.err.substr(error), part);
   return testing::AssertionResult(holds) << "status " << outcome.status << ", and " << outcome.err;
 }

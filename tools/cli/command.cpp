@@ -116,7 +116,11 @@ Command* parse_command_line(int argc, char** argv) {
     return nullptr;
   } catch (const CLI::ParseError& error) {
     const std::string called = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    throw std::invalid_argument(fmt::format("{} (see `sextant {}--help`)", error.what(), called));
+    std::string_view problem = error.what();
+    if (const std::string own_name = app.get_name() + ": "; problem.starts_with(own_name)) {
+      problem.remove_prefix(own_name.size());
+    }
+    throw std::invalid_argument(fmt::format("{} (see `sextant {}--help`)", problem, called));
   }
   if (app.get_subcommands().empty()) throw std::invalid_argument("name a command (see `sextant --help`)");
   for (const std::string& plugin : plugins) load_plugin(plugin);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "output_file.h"
 #include "terminal.h"
 
 namespace sextant::cli {
@@ -20,9 +19,9 @@ Destination::Form Destination::form() const {
   if (file.empty()) return output_is_terminal() && !json ? Form::table : Form::json;
   const std::string extension = extension_of(file);
   if (extensions.empty() ? extension == ".npy" : std::ranges::count(extensions, extension) == 0) {
-    throw std::invalid_argument(extensions.empty()
-                                    ? fmt::format("-o {}: this command writes text, not an array", file)
-                                    : fmt::format("-o {}: the name should end in {}", file, fmt::join(extensions, " or ")));
+    throw std::invalid_argument(
+        extensions.empty() ? fmt::format("-o {}: this command writes text, not an array", file)
+                           : fmt::format("-o {}: the name should end in {}", file, fmt::join(extensions, " or ")));
   }
   return extension == ".npy" ? Form::npy : Form::json;
 }
@@ -33,6 +32,14 @@ void Destination::must_not_be(const std::string& input) const {
   }
 }
 
-void Destination::write(std::string_view text) const { file.empty() ? print(text) : write_file(file, text); }
+void Destination::reserve() {
+  if (!file.empty()) reserved = std::make_shared<OutputFile>(file);
+}
+
+void Destination::write(std::string_view text) const {
+  if (!reserved) return file.empty() ? print(text) : write_file(file, text);
+  reserved->append(text);
+  reserved->commit();
+}
 
 }  // namespace sextant::cli

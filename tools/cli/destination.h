@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "command.h"
+#include "output_file.h"
 
 namespace sextant::cli {
 
@@ -15,6 +17,7 @@ struct Destination {
   std::string file;  ///< empty for standard output
   bool json = false;
   std::vector<std::string> extensions = {".jsonl"};  ///< that the file may have; if empty, any but .npy
+  std::shared_ptr<OutputFile> reserved;
 
   void declare(Arguments& arguments);
   /// A table at a terminal, and otherwise JSON Lines or .npy. Throws if the file's extension is not allowed, so call it
@@ -22,6 +25,8 @@ struct Destination {
   Form form() const;
   /// Throws if the file is `input`, under any name.
   void must_not_be(const std::string& input) const;
+  /// Takes the file for write(), so that one that cannot be written is refused before the work.
+  void reserve();
   /// Writes all of a command's text: to the file, whole or not at all, or to standard output.
   void write(std::string_view text) const;
 };

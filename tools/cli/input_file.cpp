@@ -25,7 +25,7 @@ constexpr std::string_view kIdsAsText =
     "this looks like token ids; to run them, add --tokens, or to read them as text, --format text";
 
 struct stat status_of(int descriptor) {
-  struct stat status {};
+  struct stat status{};
   fstat(descriptor, &status);
   return status;
 }
@@ -158,7 +158,7 @@ bool InputFile::has_paused() { return !is_regular_ && !is_ready(kPauseMillisecon
 
 bool InputFile::is(const std::string& path) const {
   const struct stat own = status_of(descriptor_);
-  struct stat other {};
+  struct stat other{};
   return stat(path.c_str(), &other) == 0 && other.st_dev == own.st_dev && other.st_ino == own.st_ino;
 }
 

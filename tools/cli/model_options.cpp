@@ -55,8 +55,9 @@ void report_speed(const std::string& work, uint64_t tokens, double seconds, cons
   note(fmt::format("{}; {} with {}, {}", line, to_string(info.precision), info.instruction_set,
                    counted(info.threads, "thread")));
   if (info.positional != info.native_positional && !info.name.starts_with("random:")) {
-    note(fmt::format("the weights were trained with {}, not {}: results show what the swap does, not the scheme's merit",
-                     info.native_positional, info.positional));
+    note(
+        fmt::format("the weights were trained with {}, not {}: results show what the swap does, not the scheme's merit",
+                    info.native_positional, info.positional));
   }
 }
 

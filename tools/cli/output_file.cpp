@@ -16,7 +16,7 @@ namespace sextant::cli {
 
 OutputFile::OutputFile(const std::filesystem::path& path, bool resume)
     : name_(path), path_(std::filesystem::weakly_canonical(path)), partial_(partial_name(path)) {
-  struct stat existing {};
+  struct stat existing{};
   const bool replaces = stat(path_.c_str(), &existing) == 0;
   if (replaces && !S_ISREG(existing.st_mode)) throw std::runtime_error(name_.string() + " is not a regular file");
   if (replaces && access(path_.c_str(), W_OK) != 0) fail();
@@ -27,7 +27,7 @@ OutputFile::OutputFile(const std::filesystem::path& path, bool resume)
   if (descriptor_ < 0) fail();
 
   // The run that held the lock may have renamed the file since it was opened here.
-  struct stat opened {}, named {};
+  struct stat opened{}, named{};
   const bool is_taken = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   if (is_taken || fstat(descriptor_, &opened) != 0 || stat(partial_.c_str(), &named) != 0 ||
       opened.st_ino != named.st_ino) {

@@ -3,7 +3,6 @@
 #include "job/job.h"
 #include "job/tally.h"
 #include "messages.h"
-#include "output_file.h"
 #include "terminal.h"
 
 namespace sextant::cli {
@@ -36,27 +35,24 @@ class Generate : public Job {
     if (prompt_ && !input_.file.empty()) throw std::invalid_argument("give a PROMPT or --input, not both");
     if (!input_.file.empty()) return Job::run();
 
-    const bool as_json = destination_.form() == Destination::Form::json && (destination_.json || !destination_.file.empty());
+    const bool as_json =
+        destination_.form() == Destination::Form::json && (destination_.json || !destination_.file.empty());
     const Input prompt = read_prompt();
-    std::optional<OutputFile> file;
-    if (!destination_.file.empty()) file.emplace(destination_.file);
+    destination_.must_not_be("/dev/stdin");
+    destination_.reserve();
     load();
     const Stopwatch clock;
     continue_prompt(prompt, as_json);
     const double seconds = clock.seconds();
     JsonRow row;
     describe(0, prompt, row);
-    if (file) {
-      file->append(row.line());
-      file->commit();
-    } else if (as_json) {
-      print(row.line());
-    }
+    if (as_json) destination_.write(row.line());
 
     const Generation& made = generations_.front();
     report_speed(fmt::format("{} after a prompt of {}", counted(made.tokens.size(), "token"), made.prompt_tokens),
                  made.tokens.size(), seconds, &*model_);
-    if (fills_context(0)) warn(fmt::format("stopped because the context of {} tokens is full", model_->info().max_tokens));
+    if (fills_context(0))
+      warn(fmt::format("stopped because the context of {} tokens is full", model_->info().max_tokens));
     if (made.finish == Finish::max_new_tokens) note("stopped at --max-new-tokens");
   }
 
@@ -112,7 +108,8 @@ class Generate : public Job {
       throw InputError(places[error.index], error.reason);
     }
     Result result;
-    for (const Generation& made : generations_) result.lengths.push_back({.tokens = static_cast<int>(made.tokens.size())});
+    for (const Generation& made : generations_)
+      result.lengths.push_back({.tokens = static_cast<int>(made.tokens.size())});
     return result;
   }
 

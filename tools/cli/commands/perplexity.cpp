@@ -8,7 +8,6 @@
 #include "json_row.h"
 #include "messages.h"
 #include "model_options.h"
-#include "output_file.h"
 #include "terminal.h"
 
 namespace sextant::cli {
@@ -30,20 +29,13 @@ class MeasurePerplexity : public Command {
     if (whole.text.empty() && (!whole.tokens || whole.tokens->size() < 2)) {
       throw std::runtime_error(file.name() + " is too short: a perplexity needs two tokens or more");
     }
-    std::optional<OutputFile> output;
-    if (!destination_.file.empty()) output.emplace(destination_.file);
+    destination_.reserve();
 
     const Model model = model_options_.load();
     const Stopwatch clock;
     const Perplexity result = measure(model, whole, file.name());
     const double seconds = clock.seconds();
-    const std::string text = as_table ? table(result) : row(result, model.info());
-    if (output) {
-      output->append(text);
-      output->commit();
-    } else {
-      print(text);
-    }
+    destination_.write(as_table ? table(result) : row(result, model.info()));
     report_speed(fmt::format("{} in windows of {}", counted(result.tokens, "token"), model.info().max_tokens),
                  result.tokens, seconds, &model);
   }
@@ -67,7 +59,8 @@ class MeasurePerplexity : public Command {
 
   std::string table(const Perplexity& result) const {
     Table whole({">perplexity", ">loss", ">tokens"});
-    whole.add({fmt::format("{:.3f}", result.perplexity), fmt::format("{:.4f}", result.loss), std::to_string(result.tokens)});
+    whole.add(
+        {fmt::format("{:.3f}", result.perplexity), fmt::format("{:.4f}", result.loss), std::to_string(result.tokens)});
     if (!by_position_) return whole.render();
 
     Table ranges({">tokens before", ">loss"});

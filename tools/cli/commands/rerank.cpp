@@ -19,6 +19,7 @@ class Rerank : public Job {
     if (top_ > 0 && destination_.form() == Destination::Form::npy) {
       throw std::invalid_argument("an .npy cannot say which inputs --top chose: write a .jsonl");
     }
+    check_text_argument("QUERY", query_);
     Job::run();
   }
 

@@ -17,7 +17,7 @@ struct Interruption : std::exception {
   /// From now on the signals set `pending`, and make a wait for input fail.
   static void watch() {
     for (const int number : {SIGINT, SIGTERM}) {
-      struct sigaction action {};
+      struct sigaction action{};
       sigaction(number, nullptr, &action);
       if (action.sa_handler == SIG_IGN) continue;
       action.sa_handler = [](int received) { pending = received; };

@@ -20,8 +20,10 @@ void Job::declare_common(Arguments& arguments) {
 void Job::run() {
   if (long_inputs_ != "truncate") call_.long_inputs = parse_long(long_inputs_);
   if (input_.tokens && (call_.prefix || !call_.prompt_name.empty() || call_.long_inputs == Long::chunk)) {
-    throw std::invalid_argument("token ids run exactly as given: --prefix, --prompt-name and --long chunk are for text");
+    throw std::invalid_argument(
+        "token ids run exactly as given: --prefix, --prompt-name and --long chunk are for text");
   }
+  check_text_argument("--prefix", call_.prefix.value_or(""));
   JobRun(*this).run();
 }
 
@@ -36,6 +38,10 @@ std::string Job::prefix() const {
 Input Job::as_read(Input input) const {
   input.text.insert(0, prefix());
   return input;
+}
+
+void check_text_argument(const std::string& name, std::string_view text) {
+  if (const std::string fault = utf8_fault(text); !fault.empty()) throw std::invalid_argument(name + ": " + fault);
 }
 
 std::string preview(std::span<const float> values) {

@@ -57,6 +57,9 @@ class Job : public Command {
   std::string long_inputs_ = "truncate";
 };
 
+/// Refuses an argument that is not UTF-8, which would otherwise be blamed on the first input that it is joined to.
+void check_text_argument(const std::string& name, std::string_view text);
+
 /// The first few values, for a table.
 std::string preview(std::span<const float> values);
 

@@ -60,15 +60,16 @@ void JobRun::prepare() {
 
 Batching JobRun::batching() const {
   const size_t columns = Array{.shape = shape_}.columns();
-  return {.skip = static_cast<size_t>(earlier_.inputs),
-          .most_inputs = job_.most_inputs(threads_),
-          .threads = threads_,
-          .output_bytes = [this, columns](const Input& input) { return job_.most_values(input, columns) * sizeof(float); }};
+  return {
+      .skip = static_cast<size_t>(earlier_.inputs),
+      .most_inputs = job_.most_inputs(threads_),
+      .threads = threads_,
+      .output_bytes = [this, columns](const Input& input) { return job_.most_values(input, columns) * sizeof(float); }};
 }
 
 // Ids out of range and inputs past the limit show only once the model is known. The engine words the error.
 void JobRun::find_refused_inputs() {
-  if (!input_.survey() || !job_.model_ || !(job_.input_.tokens || job_.call_.long_inputs == Long::error)) return;
+  if (!input_.survey() || !job_.model_ || (!job_.input_.tokens && job_.call_.long_inputs != Long::error)) return;
   const ModelInfo& info = job_.model_->info();
   const auto is_unknown = [&](int id) { return id >= info.vocabulary; };
   read_batches(input_, batching(), [&](const Batch& batch) {
@@ -222,7 +223,8 @@ void JobRun::write(const std::vector<Row>& rows) {
 void JobRun::save() {
   if (!files_->can_save() || tally_.inputs == 0) return;
   std::vector<JsonRow> best(best_.size());
-  for (size_t row = 0; row < best.size(); ++row) best[row].number("score", best_[row].score).text("row", best_[row].bytes);
+  for (size_t row = 0; row < best.size(); ++row)
+    best[row].number("score", best_[row].score).text("row", best_[row].bytes);
   files_->save(tally_.save().list("best", best));
   since_saved_ = {};
 }

@@ -56,7 +56,7 @@ Tally Tally::restore(const io::Json& saved) {
           .has_ids = saved["has_ids"].boolean(),
           .blank = restore_lines(saved["blank"]),
           .cut = restore_lines(saved["cut"]),
- .unfinished = restore_lines(saved["unfinished"])};
+          .unfinished = restore_lines(saved["unfinished"])};
 }
 
 bool is_blank(const Input& input) {

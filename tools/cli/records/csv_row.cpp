@@ -4,6 +4,8 @@
 
 namespace sextant::cli {
 
+constexpr size_t kMostCells = 1 << 16;  // the rest of a line is one cell, which bounds the memory that it takes
+
 // Moves the line up to the closing quote into the last cell, or all of it if there is none.
 bool CsvRow::take_quoted(std::string_view& line) {
   for (size_t quote = 0; (quote = line.find('"')) != std::string_view::npos;) {
@@ -27,6 +29,7 @@ bool CsvRow::add_line(std::string_view line) {
   while (true) {
     const std::string_view cell_start = line;
     const bool starts_here = !in_quotes_;
+    if (starts_here && cells_.size() == kMostCells) return cells_.emplace_back(line), true;
     if (starts_here) {
       in_quotes_ = trimmed(up_to_delimiter()).starts_with('"');
       cells_.emplace_back(in_quotes_ ? "" : up_to_delimiter());

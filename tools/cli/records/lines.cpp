@@ -45,19 +45,20 @@ bool Lines::next(std::string_view& line) {
   if (end_ < buffer_.size()) after_cr_ = buffer_[end_++] == '\r';
   start_ = end_;
   if (++number_ == 1 && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-  check_utf8(line);
+  if (const std::string fault = utf8_fault(line); !fault.empty()) fail(fault + "; save the file as UTF-8 text");
   return true;
 }
 
 bool Lines::has_paused() { return !find_end() && !exhausted_ && bytes_.has_paused(); }
 
-void Lines::check_utf8(std::string_view line) const {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(line.data());
-  for (ptrdiff_t at = 0, size = 0; at < std::ssize(line); at += size) {
+std::string utf8_fault(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  for (ptrdiff_t at = 0, size = 0; at < std::ssize(text); at += size) {
     int32_t code = 0;
-    size = bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(line) - at, &code);
-    if (size < 0) fail(fmt::format("byte {} (0x{:02X}) is not UTF-8; save the file as UTF-8 text", at + 1, bytes[at]));
+    size = bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(text) - at, &code);
+    if (size < 0) return fmt::format("byte {} (0x{:02X}) is not UTF-8", at + 1, bytes[at]);
   }
+  return "";
 }
 
 void Lines::fail(const std::string& problem, size_t line) const {

@@ -51,7 +51,6 @@ class Lines {
 
  private:
   bool find_end();
-  void check_utf8(std::string_view line) const;
 
   Bytes& bytes_;
   std::string name_;
@@ -60,6 +59,9 @@ class Lines {
   size_t number_ = 0;
   bool after_cr_ = false, exhausted_ = false;
 };
+
+/// Where `text` first fails to be UTF-8, in words; or nothing.
+std::string utf8_fault(std::string_view text);
 
 /// Without the spaces and tabs at its ends.
 std::string_view trimmed(std::string_view text);
