@@ -65,11 +65,16 @@ class Measurement:
         return [json.loads(row) for row in done.stdout.splitlines()]
 
     def write(self, inputs):
-        """The words that give the command these texts or lists of ids."""
-        tokens = not isinstance(inputs[0], str)
-        file = self.folder / ("ids.txt" if tokens else "texts.jsonl")
-        file.write_text("".join(json.dumps(item if tokens else {"text": item}) + "\n" for item in inputs))
-        return [file, "--tokens"] if tokens else [file]
+        """The words that give the command these texts, tuples of two texts, or lists of ids."""
+        name, words = "texts.jsonl", []
+        if isinstance(inputs[0], list):
+            name, words = "ids.txt", ["--tokens"]
+        elif isinstance(inputs[0], tuple):
+            inputs, words = [{"text": first, "pair": second} for first, second in inputs], ["--pair-field", "pair"]
+        else:
+            inputs = [{"text": text} for text in inputs]
+        (self.folder / name).write_text("".join(json.dumps(item) + "\n" for item in inputs))
+        return [self.folder / name, *words]
 
     def array(self, words, inputs, precision, isa=None):
         output = self.folder / "output.npy"
@@ -142,16 +147,16 @@ class Measurement:
         self.report_agreement("int8 labels that equal f32's", fast == exact, 0.99)
 
     def reranker(self):
-        passages, agrees, actual, pairs = lines(self.given.passages), [], [], []
+        passages, pairs, own = lines(self.given.passages), [], []
         for question in self.sample([json.loads(row) for row in lines(self.given.questions)], 200):
             start = question["passage"] // CANDIDATES * CANDIDATES  # its neighbours are from the same articles
-            candidates, words = passages[start : start + CANDIDATES], ["rerank", question["text"]]
-            fast, exact = (self.array(words, candidates, precision).ravel() for precision in ("int8", "f32"))
-            agrees.append(fast.argmax() == exact.argmax())
-            actual.append(exact[question["passage"] - start])
-            pairs.append((question["text"], passages[question["passage"]]))
-        expected = CrossEncoder(self.checkpoint, model_kwargs=F32).predict(pairs, batch_size=1)
-        self.report_gap(f"logits, {len(pairs)} pairs", np.array(actual), expected, 1e-4)
+            own.append(len(pairs) + question["passage"] - start)
+            pairs += [(question["text"], passage) for passage in passages[start : start + CANDIDATES]]
+        # `classify` takes the pairs of all the questions in one run, and its logits are `rerank`'s.
+        fast, exact = (self.array(["classify", "--logits"], pairs, precision).ravel() for precision in ("int8", "f32"))
+        expected = CrossEncoder(self.checkpoint, model_kwargs=F32).predict([pairs[at] for at in own], batch_size=1)
+        self.report_gap(f"logits, {len(own)} pairs", exact[own], expected, 1e-4)
+        agrees = fast.reshape(-1, CANDIDATES).argmax(1) == exact.reshape(-1, CANDIDATES).argmax(1)
         self.report_agreement(f"int8 first choices of {CANDIDATES} that equal f32's", agrees, 0.99)
 
     def decoder(self):
