@@ -12,7 +12,7 @@ from job import Job
 from workload import BYTES, Limits
 
 ACCURATE_COSINE = 0.999
-COLUMNS = "{:<34}{:>18}{:>7}{:>6}{:>6}{:>19}  {:<26}{}"
+COLUMNS = "{:<39}{:>18}{:>7}{:>6}{:>6}{:>19}  {:<26}{}"
 HEADING = COLUMNS.format("", "speed", "x base", "peak", "MB", "cosine mean/worst", "x accurate peer", "x fastest peer")
 
 
@@ -38,9 +38,9 @@ def cosine(contender: Contender, lines: list[str]) -> tuple[float, float] | None
     if not contender.job.has_reference:
         return None
     expected = np.load(contender.job.reference(lines) / "values.npy").astype(np.float64)
-    if contender.job.feature in ("rerank", "classify"):  # all the scores make one vector
-        expected = expected.reshape(1, -1)
     found = contender.values().astype(np.float64).reshape(expected.shape)
+    if contender.job.feature in ("rerank", "classify"):  # the correlation of all the scores
+        found, expected = ((scores - scores.mean(0)).reshape(1, -1) for scores in (found, expected))
     cosines = (found * expected).sum(1) / np.linalg.norm(found, axis=1) / np.linalg.norm(expected, axis=1)
     return float(cosines.mean()), float(cosines.min())
 
