@@ -11,6 +11,10 @@ from sextant_lab.tables import Geometry, Rotation, Tables
 
 PARAMETRIC: dict[str, type["Parametric"]] = {}
 
+# Adam moves a parameter by about the learning rate a step. That is too slow for a table's entries, which start large
+# and of which the farthest are seldom used, so a table is its parameters times this.
+TABLE_SCALE = 4
+
 
 def between_rows(table: Tensor, rows: Tensor) -> Tensor:
     """Looks up rows that may be fractions, as the engine does: linearly, and never past the last."""
@@ -67,13 +71,13 @@ class Learned(Parametric, name="learned", kind="add"):
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
-        self.rows = nn.Parameter(torch.randn(geometry.reach, geometry.width))
+        self.rows = nn.Parameter(torch.randn(geometry.reach, geometry.width) / TABLE_SCALE)
 
     def table(self) -> Tensor:
-        return self.rows
+        return TABLE_SCALE * self.rows
 
     def stored(self) -> tuple[str, Tensor]:
-        return "learned", self.rows
+        return "learned", self.table()
 
 
 class T5(Parametric, name="t5", kind="bias"):
@@ -95,12 +99,8 @@ class T5(Parametric, name="t5", kind="bias"):
             0 if geometry.causal else per_side * (self.distances > 0)
         )
 
-    def scaled(self) -> Tensor:
-        # Adam moves a parameter by about the learning rate a step: too slowly, for a bias, without this factor.
-        return self.biases * math.sqrt(self.geometry.head_width)
-
     def table(self) -> Tensor:
-        return self.scaled()[self.buckets].T
+        return (TABLE_SCALE * self.biases)[self.buckets].T
 
     def stored(self) -> tuple[str, Tensor]:
-        return self.term, self.scaled()
+        return self.term, TABLE_SCALE * self.biases

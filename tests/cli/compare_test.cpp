@@ -1,0 +1,133 @@
+// `compare`, `examples` and the answers of `order`, on the models that come with the tool.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <sstream>
+
+#include "sextant/sextant.h"
+#include "tool.h"
+
+namespace sextant::test {
+namespace {
+
+std::filesystem::path shipped(const std::string& name) { return fixture("../../tools/lab/trained") / name; }
+
+Outcome run_compare(Call call, const Surroundings& surroundings = {}) {
+  call.insert(call.begin(), "compare");
+  return run_tool(call, "", surroundings);
+}
+
+/// Copies a shipped model into `folder`, with one change to its config.
+void copy_changed(const TempFolder& folder, const std::string& model, const std::string& from, const std::string& to) {
+  const std::string name = std::to_string(std::distance(std::filesystem::directory_iterator(folder.path()), {}));
+  std::filesystem::copy(shipped(model), folder.path() / name);
+  std::string config = read_file(shipped(model) / "config.json");
+  folder.write(name + "/config.json", config.replace(config.find(from), from.size(), to));
+}
+
+TEST(ExamplesCommand, LabelsEachTextWithItsAnswer) {
+  const std::string animals = " cat mouse dog fox hen owl goat frog ";
+  for (const std::string task : {"first", "next"}) {
+    const auto rows = run_tool({"examples", task, "--lengths", "2,9", "--count", "51"}).rows();
+    ASSERT_EQ(rows.size(), 102);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      std::istringstream text{std::string(rows[i]["text"].string())};
+      std::vector<std::string> words, answers;
+      for (std::string word; text >> word; words.push_back(word)) {
+        const bool follows_marker = !words.empty() && words.back() == "behind";
+        if (task == "first" ? contains(animals, " " + word + " ") : follows_marker) answers.push_back(word);
+      }
+      EXPECT_EQ(words.size(), i < 51 ? 2 : 9);
+      ASSERT_EQ(answers.size(), task == "first" ? 2 : 1) << rows[i].dump();
+      EXPECT_EQ(answers.front(), rows[i]["label"].string());
+    }
+  }
+}
+
+TEST(CompareCommand, FindsABagOfWordsAtChance) {
+  const auto rows = run_compare({"-p", "none", "--task=first", "--lengths=8", "--examples=4000", "--no-speed"}).rows();
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0]["answers"].integer(), 4000);
+  EXPECT_NEAR(rows[0]["accuracy"].number(), 0.5, 0.03);
+  EXPECT_NEAR(rows[0]["loss"].number(), std::log(2), 0.03);
+  EXPECT_EQ(rows[0]["shows"].string(), "merit");
+}
+
+TEST(CompareCommand, FindsThatTheUsualSchemesSolveBothTasksAtTrainedLengths) {
+  const auto rows =
+      run_compare({"-p", "sinusoidal", "-p", "learned", "-p", "rope", "--lengths=4,32", "--examples=200", "--no-speed"})
+          .rows();
+  ASSERT_EQ(rows.size(), 12);
+  for (const io::Json& row : rows) EXPECT_GE(row["accuracy"].number(), 0.98) << row.dump();
+}
+
+TEST(CompareCommand, GivesNoScorePastAStoredTable) {
+  const auto rows =
+      run_compare({shipped("next/learned-seed0"), "--lengths=256,257", "--examples=2", "--no-speed"}).rows();
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_TRUE(rows[0]["loss"]);
+  EXPECT_TRUE(rows[1].has("loss") && !rows[1]["loss"]);
+}
+
+TEST(CompareCommand, PoolsSeedsButNeverModelsWithDifferentRecipes) {
+  // Two "seeds" that score 0.5 and 1: their mean is 0.75, and their standard deviation 0.5 / sqrt(2).
+  const TempFolder folder;
+  copy_changed(folder, "first/none-seed0", R"("scheme": "none")", R"("scheme": "mine")");
+  copy_changed(folder, "first/rope-seed0", R"("scheme": "rope")", R"("scheme": "mine")");
+  copy_changed(folder, "first/t5-seed0", R"("steps": )", R"("steps": 7)");
+  const std::string page = run_compare({folder.path(), "--lengths=8", "--no-speed"}, {.terminal = true}).out;
+  EXPECT_TRUE(contains(page, "0.75 ±0.35")) << page;
+  EXPECT_NE(page.find("Task first"), page.rfind("Task first")) << page;
+  EXPECT_TRUE(contains(page, "This shows merit"));
+}
+
+TEST(CompareCommand, MeasuresTheDamageToACheckpoint) {
+  const TempFolder folder;
+  const std::string text = "one two three four five six seven", file = folder.write("texts.txt", "\n" + text + "\n");
+  const auto rows = run_compare({"-m", "random:seed=1", file, "-p", "none", "-p", "native+shift:by=0"}).rows();
+  ASSERT_EQ(rows.size(), 3);
+  const auto vector = [&](const std::string& spec) {
+    return Model("random:seed=1", {.positional = spec, .precision = Precision::f32}).embed({text}).values.values;
+  };
+  EXPECT_GT(rows[0]["shuffle_distance"].number(), 1e-6);
+  EXPECT_NEAR(rows[1]["distance"].number(), 1 - cosine(vector("native"), vector("none")), 1e-6);
+  EXPECT_LT(rows[1]["shuffle_distance"].number(), 1e-10);
+  EXPECT_LT(rows[2]["distance"].number(), 1e-10);
+  EXPECT_EQ(rows[2]["shows"].string(), "damage");
+  EXPECT_TRUE(contains(run_compare({"-m", "random:seed=1", file}, {.terminal = true}).out, "damage, not merit"));
+  EXPECT_TRUE(contains(run_compare({"-m", "random:max_tokens=5", file}).err, "cut 1 text to 5 tokens"));
+}
+
+TEST(CompareCommand, SaysWhatIsWrong) {
+  const TempFolder folder;
+  const std::string empty = folder.write("empty.txt", "\n");
+  EXPECT_TRUE(refused(run_compare({folder.path()}), 1, {folder.path(), "holds no model"}));
+  EXPECT_TRUE(refused(run_compare({empty}), 1, {"not a folder", "--model"}));
+  EXPECT_TRUE(refused(run_compare({"-m", "random:seed=1", empty}), 1, {"holds no text"}));
+  EXPECT_TRUE(refused(run_compare({"-p", "rope:base=7"}), 2, {"rope:base=7", "train"}));
+  EXPECT_TRUE(refused(run_compare({"--task", "text"}), 2, {"task text"}));
+}
+
+TEST(OrderCommand, GivesTheTrainedModelsAnswers) {
+  std::map<std::string, std::vector<io::Json>> answers;
+  for (const io::Json& row : run_tool({"order"}).rows()) {
+    answers[std::string(row["positional"].string())] = row["who_is_behind"].items();
+  }
+  for (const auto& [scheme, pair] : answers) ASSERT_EQ(pair.size(), 2) << scheme;
+  EXPECT_EQ(answers.at("none")[0].string(), answers.at("none")[1].string());
+  EXPECT_EQ(answers.at("sinusoidal")[0].string(), "cat");
+  EXPECT_EQ(answers.at("sinusoidal")[1].string(), "mouse");
+}
+
+TEST(OrderCommand, LeavesTheAnswersOutWhereTheModelsHaveNone) {
+  const auto asks = [](const std::string& text) {
+    return contains(run_tool({"order", "-p", "none", "a fox hid behind the hen", text}, "", {.terminal = true}).out,
+                    "behind?");
+  };
+  EXPECT_TRUE(asks("The hen hid behind a fox"));
+  EXPECT_FALSE(asks("The hen hid behind a wolf"));
+  EXPECT_FALSE(asks("The old ran behind the young"));
+}
+
+}  // namespace
+}  // namespace sextant::test
