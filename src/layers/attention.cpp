@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <stdexcept>
-
 namespace sextant::layers {
 namespace {
 
@@ -25,12 +23,7 @@ Attention::Attention(int layer, AttentionWeights weights, Linear::Input input)
                   LinearWeights(shape_.query).append(shape_.key).append(shape_.value), std::move(input)),
       output_(fmt::format("blocks.{}.output", layer), shape_.output),
       query_norm_(shape_.query_norm),
-      key_norm_(shape_.key_norm) {
-  if (shape_.head_width > kernels::kWidestHead) {
-    throw std::runtime_error(
-        fmt::format("the model's heads are {} wide, and the most is {}", shape_.head_width, kernels::kWidestHead));
-  }
-}
+      key_norm_(shape_.key_norm) {}
 
 void Attention::project(Range tile, const Pass& pass, const Worker& worker) const {
   const int width = shape_.head_width, query_width = shape_.heads * width, key_width = shape_.key_heads * width;

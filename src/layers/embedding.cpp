@@ -4,6 +4,7 @@ namespace sextant::layers {
 
 void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) const {
   const size_t width = pass.x.width;
+  const float* table = weights_.words.in_place();
   pass.for_each_segment(worker.team.share(tile), [&](const Segment& segment, Range rows) {
     const std::vector<float>& added = segment.positions->added;
     int token = rows.begin - segment.row;
@@ -14,6 +15,9 @@ void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) cons
       float* x = pass.x[row];
       const auto add = [&](const float* values) { std::transform(x, x + width, values, x, std::plus()); };
       const int id = segment.ids[token];
+      if (table != nullptr && row + 1 < rows.end) {  // the next word is somewhere else in a large table
+        for (size_t i = 0; i < width; i += 16) __builtin_prefetch(table + segment.ids[token + 1] * width + i);
+      }
       weights_.words.read(id * width, {x, width});
       if (!weights_.types.empty()) add(&weights_.types[segment.types != nullptr ? segment.types[token] * width : 0]);
       if (!added.empty())

@@ -44,11 +44,9 @@ struct Pass {
     if (shared) worker.team = team, worker.tile = workers[0].tile;
 
     const int hands = shared ? 1 : team.size;
-    const int64_t tiles = kernels::round_up(kernels::divide_up(x.count, kernels::kTileRows), hands);
-    // Edges at multiples of 8 leave the products few partial blocks of rows.
-    const auto edge = [&](int tile) {
-      return std::min<int>(x.count, kernels::divide_up(x.count, 8) * int64_t{tile} / tiles * 8);
-    };
+    const int needed = kernels::divide_up(x.count, kernels::kTileRows);
+    const int64_t tiles = kernels::round_up(needed, hands > 1 && needed > hands ? 2 * hands : hands);
+    const auto edge = [&](int64_t tile) { return static_cast<int>(x.count * tile / tiles); };
     for (int turn = 0; turn * hands < tiles; ++turn) {
       // Dealing to and fro evens out causal attention, where later rows cost more.
       const int tile = turn * hands + (shared ? 0 : turn % 2 == 0 ? team.rank : hands - 1 - team.rank);

@@ -61,8 +61,8 @@ struct EmbeddingWeights {
 };
 
 struct AttentionWeights {
-  int heads = 0, key_heads = 0, head_width = 0;
-  float scale = 0;  // of q . k, usually 1 / sqrt(head_width)
+  int heads = 0, key_heads = 0, head_width = 0;  // the width is at most kernels::kWidestHead
+  float scale = 0;                               // of q . k, usually 1 / sqrt(head_width)
   bool causal = false;
   std::optional<int> window;  // query i sees the keys j with |i - j| <= window
   LinearWeights query, key, value, output;

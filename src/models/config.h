@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/json.h"
+#include "kernels/attention.h"
 #include "layers/weights.h"
 #include "sextant/sextant.h"
 
@@ -14,7 +15,7 @@ namespace sextant::models {
 
 constexpr int kMostLayers = 1024;
 constexpr int kMostHeads = 1024;
-constexpr int kMostHeadWidth = 1024;
+constexpr int kMostHeadWidth = kernels::kWidestHead;
 constexpr int kMostWidth = 1 << 16;
 constexpr int kMostFeedForward = 1 << 18;
 constexpr int kMostVocabulary = 1 << 22;
