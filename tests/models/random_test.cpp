@@ -65,7 +65,7 @@ TEST(RandomModels, RefuseABadName) {
                                                        {"heads=5", "5 heads"},
                                                        {"seed=1,seed=2", "twice"},
                                                        {"positional=compass", "compass"},
-                                                       {"width=65536,heads=64,layers=1024", "limit"}};
+                                                       {"width=65536,heads=256,layers=1024", "limit"}};
   for (const auto& [options, message] : names) {
     EXPECT_TRUE(fails_with([&] { random_f32(options); }, {message}));
     EXPECT_THROW(random_f32(options), std::invalid_argument) << options;

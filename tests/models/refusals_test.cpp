@@ -71,7 +71,7 @@ TEST(Refusals, ASizePastItsLimit) {
       {"bert", R"({"hidden_size": 4294967320})", {"hidden_size", "to 65536"}},  // 2^32 + 24
       {"bert", R"({"intermediate_size": 262145})", {"intermediate_size", "to 262144"}},
       {"bert", R"({"vocab_size": 4194305})", {"vocab_size", "to 4194304"}},
-      {"llama", R"({"head_dim": 1026})", {"head_dim", "to 1024"}},
+      {"llama", R"({"head_dim": 258})", {"head_dim", "to 256"}},
       {"llama", R"({"max_position_embeddings": 1000000000000})", {"max_position_embeddings", "to 16777216"}},
   });
 }
