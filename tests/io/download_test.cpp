@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <utility>
 
 #include "io/file.h"
 #include "io/repository.h"

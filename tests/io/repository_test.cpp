@@ -1,5 +1,7 @@
 #include "io/repository.h"
 
+#include <array>
+
 #include "io/hub_settings.h"
 #include "mock_hub.h"
 
