@@ -10,7 +10,7 @@ install(TARGETS sextant sextant_cli EXPORT sextant
   LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development
   RUNTIME DESTINATION bin COMPONENT runtime
   INCLUDES DESTINATION include)
-install(DIRECTORY tools/lab/trained DESTINATION share/sextant COMPONENT runtime OPTIONAL)
+install(DIRECTORY tools/lab/trained DESTINATION share/sextant COMPONENT runtime)
 install(FILES LICENSE DESTINATION share/sextant/licenses/sextant COMPONENT runtime)
 install(CODE "
   set(root \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
