@@ -23,7 +23,8 @@ def test_vectors_equal_the_commands(model):
 
 def test_the_command_has_the_labs_models_and_its_exit_status():
     rows = subprocess.check_output([COMMAND, "order", "--json"], text=True)
-    assert "mouse" in rows
+    answers = {row["positional"]: row["who_is_behind"] for row in map(json.loads, rows.splitlines())}
+    assert answers["sinusoidal"] == ["cat", "mouse"]
     assert subprocess.run([COMMAND, "embed", "--no-such-option"], capture_output=True).returncode == 2
 
 

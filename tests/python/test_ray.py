@@ -25,6 +25,7 @@ def cluster():
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("RAY_enable_worker_prestart", "0")  # starting workers is most of this test's time
         patch.setenv("RAY_kill_idle_workers_interval_ms", "0")
+        patch.setenv("RAY_worker_niceness", "0")  # or they starve beside other tests
         patch.setenv("RAY_TMPDIR", folder)
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         import ray
