@@ -34,7 +34,9 @@ std::map<std::string, Cost> measure_costs(const std::set<std::string>& specs, Op
     options.positional = spec;
     try {
       const Model model(kRealisticModel, options);
-      costs.emplace(spec, Cost{.table_bytes = table_bytes(model)});
+      const auto fell_back = [](const LinearReport& linear) { return linear.precision != Precision::int8; };
+      const int fallbacks = std::ranges::count_if(model.linears(), fell_back);
+      costs.emplace(spec, Cost{.table_bytes = table_bytes(model), .fallbacks = fallbacks});
       models.emplace(spec, model);
     } catch (const std::invalid_argument&) {
       note("no speed for " + spec + ", which does not fit a model of MiniLM's size");

@@ -14,6 +14,7 @@ constexpr int kCostTokens = 512;
 struct Cost {
   double tokens_per_second = 0;
   size_t table_bytes = 0;
+  int fallbacks = 0;  ///< linear layers that the load-time check kept out of int8, which slows the model
 };
 
 /// Runs each spec in a random encoder of MiniLM's size, on inputs of kCostTokens. A spec that does not fit that model,

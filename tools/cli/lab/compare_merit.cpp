@@ -62,7 +62,10 @@ std::string merit_rows(const Outcome& outcome) {
     row.text("positional", model.scheme).text("task", model.recipe.task).integer("length", length);
     row.integer("seed", model.seed).number("accuracy", score ? score->accuracy : NAN);
     row.number("loss", score ? score->loss : NAN).integer("answers", score ? score->answers : 0);
-    if (cost) row.number("tokens_per_second", cost->tokens_per_second).integer("table_bytes", cost->table_bytes);
+    if (cost) {
+      row.number("tokens_per_second", cost->tokens_per_second).integer("table_bytes", cost->table_bytes);
+      row.integer("fallbacks", cost->fallbacks);
+    }
     row.text("shows", "merit").text("model", model.folder.string()).raw("recipe", model.recipe.json);
     lines += row.line();
   }
@@ -101,7 +104,7 @@ std::string merit_table(Outcomes alike, const MeritOptions& options) {
   for (const auto& [length, score] : alike.front().scores) {
     headings.push_back(fmt::format(">{}{}", length, length > recipe.length ? "*" : ""));
   }
-  if (!options.without_speed) headings.insert(headings.end(), {">tokens/s", ">tables"});
+  if (!options.without_speed) headings.insert(headings.end(), {">tokens/s", ">tables", ">fallbacks"});
 
   Table table(headings);
   for_each_alike(alike, &TrainedModel::scheme, [&](Outcomes seeds) {
@@ -113,6 +116,7 @@ std::string merit_table(Outcomes alike, const MeritOptions& options) {
     if (!options.without_speed) {
       cells.push_back(cost ? fmt::format("{:.0f}", cost->tokens_per_second) : "-");
       cells.push_back(cost ? fmt::format("{:.0f} KiB", cost->table_bytes / 1024.0) : "-");
+      cells.push_back(cost ? std::to_string(cost->fallbacks) : "-");
     }
     table.add(cells);
   });
@@ -149,6 +153,7 @@ std::string compare_merit(const std::vector<TrainedModel>& models, const MeritOp
   if (!options.without_speed) {
     text += fmt::format("Speed and tables are those of an encoder of MiniLM's size, at {} tokens and {}.\n",
                         kCostTokens, to_string(options.timing.precision));
+    text += "Fallbacks are its linear layers that int8 is too coarse for, which run more slowly.\n";
   }
   return text;
 }

@@ -18,7 +18,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("runs", type=Path, nargs="*", metavar="DIR", help="folders of trained models, in place of the tool's own")
     add("-o", dest="folder", type=Path, default=Path("report"), metavar="DIR", help="where the page goes (report)")
     add("--format", choices=["svg", "pdf"], default="svg", help="of the files in DIR/figures (svg)")
-    add("--examples", type=at_least(1), default=1000, metavar="N", help="at each length (1000)")
+    add("--examples", type=at_least(1), default=400, metavar="N", help="at each length (400)")
     add("--no-speed", action="store_true", help="leave out tokens per second and table memory")
     add("--plugin", type=Path, action="append", default=[], metavar="FILE.so", help="compiled schemes of your own")
     add("--text", type=Path, metavar="FILE", help="adds what scaling and shifting do to two real checkpoints")

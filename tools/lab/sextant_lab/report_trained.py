@@ -67,10 +67,14 @@ def add_costs(page: Page, rows: list[Row]) -> None:
     if not timed:
         return
     page.heading("What each scheme costs")
-    page.paragraph("A random encoder of MiniLM's size at 512 tokens and int8, on the machine that made this report.")
+    page.paragraph(
+        "A random encoder of MiniLM's size at 512 tokens and int8, on the machine that made this report. Fallbacks are "
+        "its linear layers that int8 is too coarse for, which run more slowly."
+    )
     panels = {
         "tokens per second": [row["tokens_per_second"] for row in timed],
         "tables, KiB": [row["table_bytes"] / 1024 for row in timed],
+        "fallbacks": [row["fallbacks"] for row in timed],
     }
     page.figure("costs", figures.bars([row["positional"] for row in timed], panels), "speed and memory by scheme")
 
