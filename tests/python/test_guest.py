@@ -81,6 +81,7 @@ def test_memory_stays_flat_over_calls_of_random_lengths(callers):
         import random, sextant
         from concurrent.futures import ThreadPoolExecutor
         model = sextant.Model("random:layers=1,width=32,heads=2", threads={callers})
+        model.encode(["a " * 128] * 2000)  # each thread's workspace takes a huge page when it is first used
         def work(calls):
             for _ in range(calls): model.encode("a " * random.randint(1, 128))
         def resident_after(calls):
