@@ -128,6 +128,12 @@ def test_an_exception_from_a_callback_cancels_the_call(model):
     assert seen[0] < 2000
 
 
+def test_a_callback_may_call_the_model():
+    model, inner = sextant.Model(RANDOM, threads=1), []
+    model.encode(["word " * 100] * 20, progress=lambda done, total: inner.append(model.encode("a cat")))
+    np.testing.assert_array_equal(inner[0], model.encode("a cat"))
+
+
 def test_ctrl_c_ends_a_long_call():
     code = """
         import os, signal, threading, sextant
