@@ -45,10 +45,8 @@ PRECISIONS = vary("precision", "bf16", "f32")
 ONE_THREAD = vary("threads", 1)
 EIGHT_CALLERS = ({"batch": 1, "callers": 8},)
 SCHEMES = (
-    *vary("positional", "integer", "normalized", "binary", "sine", "sinusoidal", "rope", "alibi"),
+    *vary("positional", "integer", "normalized", "binary", "sine", "sinusoidal", "learned", "rope", "alibi"),
     *vary("positional", "rope+shift:by=100", "rope+interpolate:factor=2", "alibi+group:size=4", "alibi+wrap:every=128"),
-    # A random model has trained tables only for its own scheme.
-    *({"positional": scheme, "model": f"{RANDOM},positional={scheme}"} for scheme in ("learned", "t5")),
 )
 
 OPENVINO = "openvino-bf16 openvino-int8"
@@ -57,6 +55,7 @@ QUICKEST = "openvino-bf16 onnxruntime-int8 ctranslate2-int8"
 
 PROMPT = Job("generate", SMOLLM, "passages", 20, max_tokens=1024, prompt=512)
 DECODE = replace(PROMPT, prompt=16, new=48)
+NO_POSITIONS = Job("embed", MINILM, lines=8, length=512, positional="none")
 
 CASES = (
     Case("embed/sentences", Job("embed", MINILM, lines=2000), OPENVINO, INTERFACES + ONE_THREAD, rounds=3),
@@ -88,5 +87,12 @@ CASES = (
     Case("decode/1024", replace(DECODE, prompt=975), "llamacpp-int8 openvino-int8", rounds=2),
     Case("decode/gpt2", replace(DECODE, model=GPT2), "openvino-int8", rounds=3),
     Case("perplexity", Job("perplexity", SMOLLM, "passages", 8, max_tokens=512), "openvino-int8", INTERFACES, rounds=3),
-    Case("positions", Job("embed", RANDOM, lines=8, length=512, positional="none"), changes=SCHEMES, rounds=11),
+    Case("positions/minilm", NO_POSITIONS, changes=SCHEMES, rounds=15),
+    # MiniLM has no T5 table. At int8, random weights get a different mix of precisions under each scheme.
+    Case(
+        "positions/random",
+        replace(NO_POSITIONS, model=RANDOM, precision="bf16"),
+        changes=vary("positional", "t5"),
+        rounds=15,
+    ),
 )

@@ -3,6 +3,10 @@
 include(CMakePackageConfigHelpers)
 
 set_target_properties(sextant PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# A build has the same search paths as an installation. Otherwise CMake pads them with empty entries, which the loader
+# takes to mean the current directory.
+set_target_properties(sextant sextant_cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(sextant PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set_target_properties(sextant_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 set_target_properties(sextant sextant_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # until they are bundled, below
 

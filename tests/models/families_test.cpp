@@ -109,7 +109,7 @@ TEST(Rope, ALocalBaseOfNullIsTheGlobalOne) {
   copy.change("config.json", R"({"rope_parameters": null, "global_rope_theta": 77})");
   copy.write("config.json", R"({"local_rope_theta": null,)" + read_file(copy.path() / "config.json").substr(1));
   EXPECT_EQ(copy.load().info().native_positional,
-            "rope:base=77,pairing=halves,original=64,layers=0/3+rope:base=77,pairing=halves,original=64,layers=1/2");
+            "rope:base=77,pairing=halves,original=64,layers=0/3+rope:base=77,pairing=halves,original=64,layers=1-2");
 }
 
 TEST(Heads, RerankersMatchCrossEncoderInLogitsAndScores) {

@@ -19,7 +19,7 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN sextant ${sources})
 target_compile_options(_core PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 target_include_directories(_core PRIVATE ${repository}include)
-target_link_libraries(_core PRIVATE ${repository}build/libsextant.so)
+target_link_libraries(_core PRIVATE ${repository}build/lib/libsextant.so)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib;${SEXTANT_ENVIRONMENT}/lib") # until it is bundled
 
 install(TARGETS _core LIBRARY DESTINATION sextant)
