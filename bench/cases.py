@@ -92,7 +92,7 @@ CASES = (
     Case(
         "positions/random",
         replace(NO_POSITIONS, model=RANDOM, precision="bf16"),
-        changes=vary("positional", "t5"),
+        changes=vary("positional", "t5", "sinusoidal", "integer"),
         rounds=15,
     ),
 )

@@ -27,9 +27,12 @@ double spin(const Word* seeds, float* out) {
   Sums<kFormat> sums[kChains];
   for (int i = 0; i < kChains; ++i) sums[i] = hn::BitCast(hn::DFromV<Sums<kFormat>>(), hn::LoadU(kWords, seeds + i));
   for (int step = 0; step < kSteps; ++step) {
-    HWY_UNROLL(12)
-    for (auto& sum : sums) sum = add_products<kFormat, HWY_TARGET <= HWY_AVX3_DL>(
-        kFormat == Format::int8 && HWY_TARGET > HWY_AVX3_DL ? hn::BitCast(kWords, sum) : left, right, sum);
+    HWY_UNROLL(12) for (int i = 0; i < kChains; ++i) {
+      // Without VNNI the product is instructions of its own, which the compiler would take out of the loop.
+      const bool vary = kFormat == Format::int8 && HWY_TARGET > HWY_AVX3_DL;
+      sums[i] = add_products<kFormat, HWY_TARGET <= HWY_AVX3_DL>(vary ? hn::Set(kWords, seeds[step % 32 + i]) : left,
+                                                                 right, sums[i]);
+    }
   }
   for (int i = 0; i < kChains; ++i) store(hn::BitCast(kFloats, sums[i]), out + i * kLanes);
   return 2.0 * kSteps * kChains * kLanes * values_per_word(kFormat);

@@ -20,6 +20,15 @@ namespace {
 // does not depend on which other queries share its tile.
 constexpr int kKeyTile = 256, kQueryTile = 32;
 
+// values[slots[lane]]. Neighbouring tokens mostly have neighbouring slots, and then a shuffle saves the slow gather.
+HWY_INLINE Floats at_slots(const float* values, const int* slots) {
+  const Ints all = hn::LoadU(kInts, slots), offsets = all - hn::Set(kInts, slots[0]);
+  if (HWY_UNLIKELY(!hn::AllTrue(kWords, hn::BitCast(kWords, offsets) < hn::Set(kWords, kLanes)))) {
+    return hn::GatherIndex(kFloats, values, all);
+  }
+  return hn::TableLookupLanes(load(values + slots[0]), hn::IndicesFromVec(kFloats, offsets));
+}
+
 // One query of one head, and the state of its softmax. Scores are kept in units of ln 2.
 struct Query {
   float* values;  // the query, and in the end its result
@@ -48,8 +57,8 @@ class QueryTile {
     if (count_ == 0) return;
     for (int tile = seen_by({0, count_}).begin / kKeyTile * kKeyTile; tile < seen_by({0, count_}).end;
          tile += kKeyTile) {
-      for (int first = 0; first < count_; first += kDotRows) {
-        const Range block{first, std::min(first + kDotRows, count_)}, seen = seen_by(block);
+      for (int first = 0; first < count_; first += kBlockRows) {
+        const Range block{first, std::min(first + kBlockRows, count_)}, seen = seen_by(block);
         const Range keys{std::max(tile, seen.begin / kPanel * kPanel), std::min(tile + kKeyTile, seen.end)};
         if (keys.size() <= 0) continue;
         score(block, keys);
@@ -63,6 +72,7 @@ class QueryTile {
   }
 
  private:
+  static constexpr int kBlockRows = kDotRows<kFormat>;
   static constexpr int kPerWord = values_per_word(kFormat);
   static constexpr Accuracy kAccuracy = accuracy_for(kFormat);
 
@@ -92,8 +102,7 @@ class QueryTile {
     for (int key = keys.begin; key < round_up(keys.end, kPanel); key += kLanes, scores += kLanes) {
       Floats score = load(scores);
       if (biases != nullptr) {
-        const Floats added =
-            slots == nullptr ? load(biases + key) : hn::GatherIndex(kFloats, biases, hn::LoadU(kInts, slots + key));
+        const Floats added = slots == nullptr ? load(biases + key) : at_slots(biases, slots + key);
         store(score = hn::MulAdd(added, splat(kLog2E), score), scores);
       }
       if (key < seen.begin || key + kLanes > seen.end) {
@@ -133,7 +142,7 @@ class QueryTile {
   // mixed = mixed * fade + weights . values; after the last tile, result = mixed / total.
   void mix(Range block, Range keys, bool start, bool finish) {
     const RowsOf<const Word> left{weights_[0], block.size(), divide_up(keys.size(), kPerWord), kKeyTile / kPerWord};
-    HWY_ALIGN float sums[kDotRows][kPanel];
+    HWY_ALIGN float sums[kBlockRows][kPanel];
     for (int dimension = 0; dimension < width_; dimension += kPanel) {
       const Word* panel = task_.cache.value_panel(dimension, keys.begin);
       dot<kFormat>(left, panel, sums[0], kPanel, ahead_of(panel));
@@ -168,8 +177,8 @@ class QueryTile {
   Query queries_[kQueryTile];  // in the order of their indices
   HWY_ALIGN Word encoded_[kQueryTile * kWidestHead];
   HWY_ALIGN float mixed_[kQueryTile * kWidestHead];
-  HWY_ALIGN float scores_[kDotRows][kKeyTile];
-  HWY_ALIGN Word weights_[kDotRows][kKeyTile / kPerWord];
+  HWY_ALIGN float scores_[kBlockRows][kKeyTile];
+  HWY_ALIGN Word weights_[kBlockRows][kKeyTile / kPerWord];
 };
 
 template <Format kFormat>

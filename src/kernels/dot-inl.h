@@ -16,8 +16,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 
-/// Rows at a time. With two vectors of sums each, they fill half of the registers.
-constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
+/// Rows at a time, each with two vectors of sums. With only 16 registers, the narrow formats need some for their steps.
+template <Format kFormat>
+constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8
+                         : kFormat == Format::f32                   ? 6
+                                                                    : 4;
 
 template <Format kFormat>
 using Sums = hwy::If<kFormat == Format::int8, Ints, Floats>;
@@ -69,8 +72,9 @@ HWY_NOINLINE void dot_rows(const Word* left, size_t stride, int words, const Wor
     for (int word = 0; word < words; ++word) {
       const Word* right = panel + word * kPanel + column;
       const Words first = hn::LoadU(kWords, right), second = hn::LoadU(kWords, right + kLanes);
-      hwy::Prefetch(ahead.next + word * ahead.step);
-      hwy::Prefetch(ahead.next + word * ahead.step + 64);
+      for (size_t line = 0; line < 2 * sizeof(Words); line += 64) {
+        hwy::Prefetch(ahead.next + word * ahead.step + column * sizeof(Word) + line);
+      }
       HWY_UNROLL(8) for (int row = 0; row < kRows; ++row) {
         const Words value = hn::Set(kWords, left[row * stride + word]);
         low[row] = add_products<kFormat, kUnsignedLeft>(value, first, low[row]);
@@ -85,7 +89,7 @@ HWY_NOINLINE void dot_rows(const Word* left, size_t stride, int words, const Wor
 }
 
 /// out[row, column] = left[row] . panel[column], for up to kDotRows rows. int8 sums are stored as the bits of an int32.
-template <Format kFormat, bool kUnsignedLeft = false, int kRows = kDotRows>
+template <Format kFormat, bool kUnsignedLeft = false, int kRows = kDotRows<kFormat>>
 HWY_INLINE void dot(RowsOf<const Word> left, const Word* panel, float* out, size_t out_stride, Prefetch ahead) {
   if constexpr (kRows > 1) {
     if (left.count < kRows) return dot<kFormat, kUnsignedLeft, kRows - 1>(left, panel, out, out_stride, ahead);

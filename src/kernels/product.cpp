@@ -94,7 +94,7 @@ template <Format kFormat, bool kUnsignedLeft = false>
 void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) {
   constexpr size_t kWordBytes = kPanel * sizeof(Word);
   const Finish finish_group = finisher<kFormat>(product.epilogue.activation);
-  const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows);
+  const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows<kFormat>);
   const int height = left.count / blocks, taller_blocks = left.count % blocks;
   // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as fast
   // as memory allows, and needs only a short lead.
