@@ -45,6 +45,7 @@ target_compile_definitions(cli_tests PRIVATE SEXTANT_CLI="$<TARGET_FILE:sextant_
 
 foreach(cpu IN ITEMS "Haswell;avx2" "Nehalem;baseline")
   list(JOIN cpu . name)
-  add_test(NAME cli.emulated.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/emulated.sh $<TARGET_FILE:sextant_cli> ${cpu})
+  add_test(NAME cli.emulated.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cli/emulated.sh $<TARGET_FILE:sextant_cli> ${cpu}
+                                          $<TARGET_FILE:kernels_tests>)
   set_tests_properties(cli.emulated.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()

@@ -25,6 +25,8 @@ constexpr hn::ScalableTag<Word> kWords;
 constexpr hn::ScalableTag<hwy::bfloat16_t> kHalves;
 constexpr int kLanes = hn::MaxLanes(kFloats);
 constexpr float kLog2E = std::numbers::log2e_v<float>;
+/// Only this instruction set is ever given a bf16 cache: see Cpu::fast_attention.
+constexpr bool kHasBf16Cache = HWY_TARGET == HWY_AVX3_ZEN4;
 using Floats = hn::Vec<decltype(kFloats)>;
 using Ints = hn::Vec<decltype(kInts)>;
 using Words = hn::Vec<decltype(kWords)>;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/json.h"
-#include "kernels/attention.h"
+#include "kernels/key_values.h"
 #include "layers/weights.h"
 #include "sextant/sextant.h"
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "kernels/panels.h"
+
+namespace sextant::kernels {
+
+constexpr int kWidestHead = 256;
+
+/// Where one head's keys and values are kept, as panels of bf16 or f32.
+/// A panel of keys holds 32 tokens, and a panel of values holds 32 dimensions of every token.
+struct KeyValues {
+  Word* data = nullptr;
+  Format format = Format::f32;
+  int capacity = 0;  // in tokens; a multiple of kPanel
+  int head_width = 0;
+
+  /// The words of one head. Heads, and the layers of a cache, follow one another.
+  size_t words() const { return 2 * static_cast<size_t>(capacity) * row_words(format, head_width); }
+  KeyValues after(size_t heads) const { return {data + heads * words(), format, capacity, head_width}; }
+
+  Word* key_panel(int token) const {
+    return data + static_cast<size_t>(token / kPanel) * kPanel * row_words(format, head_width);
+  }
+  /// The part of the panel of `dimension` that starts at `token`.
+  Word* value_panel(int dimension, int token) const {
+    return data + words() / 2 +
+           (static_cast<size_t>(dimension / kPanel) * capacity + token) / values_per_word(format) * kPanel;
+  }
+};
+
+/// Stores one head of the tokens from index `first` on, in a sequence that has `length` tokens so far. Threads may
+/// store different tokens at once.
+void store_keys_and_values(ConstRows keys, ConstRows values, int first, int length, const KeyValues& cache);
+
+}  // namespace sextant::kernels
