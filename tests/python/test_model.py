@@ -138,6 +138,7 @@ def test_ctrl_c_ends_a_long_call():
     code = """
         import os, signal, threading, sextant
         model = sextant.Model("random:layers=24,width=256,heads=4")
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()  # runs only if the GIL is released
         try:
             model.encode([[5] * 2000] * 3000)  # far longer than run_python waits
