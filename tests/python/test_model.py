@@ -1,6 +1,7 @@
 import ast
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import warnings
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 import pytest
-from support import RANDOM, TEXTS, run_python
+from support import RANDOM, REPOSITORY, TEXTS, run_python
 
 import sextant
 
@@ -132,6 +133,17 @@ def test_a_callback_may_call_the_model():
     model, inner = sextant.Model(RANDOM, threads=1), []
     model.encode(["word " * 100] * 20, progress=lambda done, total: inner.append(model.encode("a cat")))
     np.testing.assert_array_equal(inner[0], model.encode("a cat"))
+
+
+def test_a_tagger_gives_each_input_a_row_for_every_token(tmp_path):
+    folder = shutil.copytree(REPOSITORY / "tests/fixtures/models/bert-reranker", tmp_path / "tagger")
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace("ForSequenceClassification", "ForTokenClassification"))
+    model, inputs = sextant.Model(folder), [[1, 2, 3], [4, 5]]
+    together = model.forward(inputs, logits=True)
+    assert [rows.shape for rows in together] == [(3, 1), (2, 1)]
+    for ids, rows in zip(inputs, together, strict=True):
+        np.testing.assert_array_equal(rows, model.forward(ids, logits=True))
 
 
 def test_ctrl_c_ends_a_long_call():

@@ -183,7 +183,8 @@ class Model:
         items, single = as_batch(inputs)
         rows, lengths = self._engine.run("forward", items, long, progress, layer=layer, logits=logits)
         _report_truncation(lengths, on_truncate)
-        counts = np.ones(len(items), dtype=int) if logits and self.info.labels else lengths[:, 0]
+        # A classifier's logits are one row an input.
+        counts = lengths[:, 0] if lengths[:, 0].sum() == len(rows) else np.ones(len(items), dtype=int)
         return rows if single else np.split(rows, np.cumsum(counts))[:-1]
 
     def rerank(
