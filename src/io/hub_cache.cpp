@@ -17,11 +17,11 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Waits for an exclusive flock, the kind that huggingface_hub takes.
+/// Waits for an exclusive flock, the kind that huggingface_hub takes. NFS gives one only on a file open for writing.
 std::unique_ptr<Descriptor> lock_file(const fs::path& file) {
   fs::create_directories(file.parent_path());
   while (true) {
-    auto lock = std::make_unique<Descriptor>(file, O_RDONLY | O_CREAT);
+    auto lock = std::make_unique<Descriptor>(file, O_RDWR | O_CREAT);
     while (flock(lock->get(), LOCK_EX) != 0) lock->check(errno == EINTR, "lock");
     struct stat status = {};
     lock->check(fstat(lock->get(), &status) == 0, "lock");

@@ -241,6 +241,21 @@ TEST_F(Download, AFailedLookUpIsNotAbsence) {
   EXPECT_FALSE(fs::exists(cached(".no_exist")));
 }
 
+// NFS, where clusters keep the cache, gives an exclusive lock only on a file that is open for writing.
+TEST_F(Download, TheLockIsOpenForWriting) {
+  const fs::path lock = home_.write("hub/.locks/models--acme--tiny/" + kWeights.hash + ".lock", "");
+  int access = -1;
+  const auto note_access = [&](auto...) {
+    for (const auto& open_file : fs::directory_iterator("/proc/self/fd")) {
+      std::error_code not_a_file;
+      if (!fs::equivalent(open_file, lock, not_a_file)) continue;
+      access = fcntl(std::stoi(open_file.path().filename()), F_GETFL) & O_ACCMODE;
+    }
+  };
+  weights({.on_download = note_access});
+  EXPECT_EQ(access, O_RDWR);
+}
+
 TEST_F(Download, TwoProcessesFetchAFileOnce) {
   // The one download is held back until both processes have asked about the file.
   const fs::path lock_path = home_.write("hub/.locks/models--acme--tiny/" + kWeights.hash + ".lock", "");
