@@ -88,8 +88,12 @@ int Config::size(std::string_view key, int most, int fallback) {
 }
 
 Sizes Config::sizes(const SizeKeys& keys) {
-  Sizes result{size("vocab_size", kMostVocabulary), size(keys.width, kMostWidth), size(keys.layers, kMostLayers),
-               size(keys.heads, kMostHeads), 0};
+  // transformers lets these two common keys overrule a family's own, and no tensor's shape would show the difference.
+  const SizeKeys common;
+  const std::string_view layers = json_[common.layers] ? common.layers : keys.layers;
+  const std::string_view heads = json_[common.heads] ? common.heads : keys.heads;
+  Sizes result{size("vocab_size", kMostVocabulary), size(keys.width, kMostWidth), size(layers, kMostLayers),
+               size(heads, kMostHeads), 0};
   result.feed_forward = 4 * result.width;
   if (!keys.feed_forward.empty()) result.feed_forward = size(keys.feed_forward, kMostFeedForward, result.feed_forward);
   return result;

@@ -256,13 +256,18 @@ def networks():
     network("gpt2-scaled-by-layer", "gpt2", scale_attn_by_inverse_layer_idx=True)
     network("llama-epsilon", "llama", rms_norm_eps=0.1, hidden_act="gelu")
     network("bloom-old-keys", "bloom", hidden_size=None, n_embed=24, n_head=None, num_attention_heads=6)
+    for base in ("gpt2", "distilbert"):
+        network(f"{base}-common-keys", base, num_attention_heads=6, num_hidden_layers=1)
 
     mistral = {"model_type": "mistral", "architectures": ["MistralForCausalLM"], "sliding_window": 6}
     network("mistral-window", "llama", generates=True, **mistral)
+    listed = {"layer_types": ["sliding_attention", "full_attention"]}
+    ministral = {"architectures": ["MinistralForCausalLM"]}  # what AutoModel makes of a Mistral with layer_types
+    network("mistral-window-listed", "llama", **mistral | listed | ministral)
     window = {"use_sliding_window": True, "sliding_window": 6}
     network("qwen2-window", "qwen2", generates=True, layer_types=None, max_window_layers=1, **window)
     network("qwen2-window-unused", "qwen2", layer_types=None, max_window_layers=0, sliding_window=6)
-    network("qwen3-window-listed", "qwen3", layer_types=["sliding_attention", "full_attention"], **window)
+    network("qwen3-window-listed", "qwen3", **listed, **window)
 
 
 def ropes():

@@ -12,9 +12,7 @@ Architecture bloom_body(Config& config, const Binder& weights) {
   refuse_if_set(config["apply_residual_connection_post_layernorm"]);
   // With both, transformers leaves out two biases in each block.
   if (config["pretraining_tp"].integer(1) > 1) refuse_if_set(config["slow_but_exact"]);
-  const auto either = [&](const char* key, const char* otherwise) { return config[key] ? key : otherwise; };
-  const Sizes sizes = config.sizes({either("n_embed", "hidden_size"), either("num_hidden_layers", "n_layer"),
-                                    either("num_attention_heads", "n_head"), ""});
+  const Sizes sizes = config.sizes({config["n_embed"] ? "n_embed" : "hidden_size", "n_layer", "n_head", ""});
   const auto [vocabulary, width, depth, heads, feed_forward] = sizes;
   const int head_width = config.head_width(sizes);
   const float epsilon = config.epsilon("layer_norm_epsilon", 1e-5);

@@ -16,10 +16,11 @@ std::vector<std::optional<int>> llama_windows(Config& config, std::string_view t
   const bool qwen = type.starts_with("qwen");
   const bool switched_off = config.json().has("sliding_window") && !config["sliding_window"];
   const bool used = !switched_off && (qwen ? config.flag("use_sliding_window", false) : type == "mistral");
-  const std::vector<bool> listed = qwen ? config.sliding_layers(depth) : std::vector<bool>();
+  const std::vector<bool> listed = type == "llama" ? std::vector<bool>() : config.sliding_layers(depth);
   const int64_t first = qwen ? config["max_window_layers"].integer(28) : 0;
   for (int layer = 0; layer < depth; ++layer) {
-    if (listed.empty() ? !used || layer < first : !listed[layer]) continue;
+    const bool slides = listed.empty() ? used && layer >= first : listed[layer];
+    if (!slides) continue;
     if (!used) config["layer_types"].fail("has sliding layers, but the sliding window is switched off");
     windows[layer] = config.size("sliding_window", kMostPositions, 4096) - 1;
   }
