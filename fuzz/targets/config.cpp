@@ -17,7 +17,8 @@ void sextant::fuzz::config(std::string_view bytes) {
   static const test::TempFolder copy(test::fixture("models"));
   static std::string last_replaced = name;
   copy.write(last_replaced, test::read_file(test::fixture("models/" + last_replaced)));
-  copy.write(last_replaced = name, bytes.substr(name.size()));
+  last_replaced = name;
+  copy.write(name, bytes.substr(name.size()));
 
   const Precision precision = bytes.size() % 8 == 0 ? Precision::int8 : Precision::f32;  // int8 loads more slowly
   const Model model(copy.path() / name.substr(0, name.find('/')),

@@ -1,9 +1,9 @@
 // The input is a tokenizer.json. After it, a NUL and one more text to encode may follow.
-#include "tokenizer/tokenizer.h"
-
 #include <algorithm>
 
 #include "targets.h"
+#include "tokenizer/tokenizer.h"
+#include "tokenizer/utf8.h"
 
 void sextant::fuzz::tokenizer_json(std::string_view bytes) {
   const std::string_view file = bytes.substr(0, bytes.find('\0'));
@@ -13,10 +13,8 @@ void sextant::fuzz::tokenizer_json(std::string_view bytes) {
     const tokenizer::Encoding pair = loaded->wrap(ids, ids);
     require(std::ranges::all_of(pair.ids, [&](int id) { return id >= 0 && id < loaded->size(); }), "ids are in range");
     require(pair.types.empty() || pair.types.size() == pair.ids.size(), "each id has a type");
-    std::string decoded = loaded->decode(loaded->wrap(ids).ids, false), characters;
-    const std::string before = decoded;
-    tokenizer::take_characters(decoded, characters, true);
-    require(characters == before, "decoded text is UTF-8");
+    const std::string decoded = loaded->decode(loaded->wrap(ids).ids, false);
+    require(tokenizer::valid_length(decoded) == decoded.size(), "decoded text is UTF-8");
     for (const int id : ids) loaded->bytes(id);
   }
 }

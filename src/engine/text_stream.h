@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "tokenizer/tokenizer.h"
+#include "tokenizer/utf8.h"
 
 namespace sextant::engine {
 

@@ -33,8 +33,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr int kMaxRedirects = 10;
-constexpr int kMaxAttempts = 5;        // in a row that bring no new byte
+constexpr int kMostRedirects = 10;
+constexpr int kMostAttempts = 5;       // in a row that bring no new byte
 constexpr uint64_t kLongestWait = 60;  // seconds that a Retry-After may ask for
 
 std::optional<uint64_t> header_number(const HttpReply& reply, const std::string& name) {
@@ -71,10 +71,10 @@ std::string hash_like(const std::string& expected, const fs::path& file) {
 
 /// Waits before the attempt after number `attempts`, if there should be one.
 bool wait_to_retry(const HttpReply& reply, int attempts) {
-  constexpr std::array kPassing = {408, 429, 500, 502, 503, 504};
-  const bool passing = reply.interrupted || std::ranges::count(kPassing, reply.status) > 0;
+  constexpr std::array kTransient = {408, 429, 500, 502, 503, 504};
+  const bool transient = reply.interrupted || std::ranges::count(kTransient, reply.status) > 0;
   const auto asked = header_number(reply, "retry-after");
-  if (!passing || attempts >= kMaxAttempts || asked > kLongestWait) return false;
+  if (!transient || attempts >= kMostAttempts || asked > kLongestWait) return false;
   std::this_thread::sleep_for(std::chrono::milliseconds(asked ? *asked * 1000 : 125 << attempts));
   return true;
 }
@@ -94,11 +94,15 @@ class HttpHubClient : public HubClient {
     Description found;
     for (const char* file : {"config.json", "modules.json", "tokenizer.json"}) {
       found = describe(revision, file);
-      if (is_hex(found.commit, 40)) return served_commit_ = found.commit;
+      if (is_hex(found.commit, 40)) {
+        served_commit_ = found.commit;
+        return found.commit;
+      }
       if (!is_bare_404(found)) break;
     }
-    if (found.reply.status == 200)
+    if (found.reply.status == 200) {
       fail("revision " + revision, "the reply names no commit, so it is not from a model hub");
+    }
     fail("revision " + revision, problem(found.reply));
   }
 
@@ -149,7 +153,7 @@ class HttpHubClient : public HubClient {
 
   /// Follows redirects until `enough` says so. Only the endpoint's own scheme, host and port get the token.
   HttpReply follow(HttpRequest request, const std::function<bool(const HttpReply&)>& enough = {}) {
-    for (int hops = 0; hops <= kMaxRedirects; ++hops) {
+    for (int hops = 0; hops <= kMostRedirects; ++hops) {
       request.token = url_origin(request.url) == origin_ ? token_ : "";
       HttpReply reply = http_.send(request);
       if ((enough && enough(reply)) || reply.redirect.empty()) return reply;
@@ -191,13 +195,17 @@ class HttpHubClient : public HubClient {
         }
         if (piece.size() > file.size - done) fail(file.name, fmt::format("more than its {} bytes arrived", file.size));
         out.write(piece);
-        progress(done += piece.size());
+        done += piece.size();
+        progress(done);
       };
       HttpReply reply = follow(
           {.url = url(file.commit, file.name), .timeout = settings_.download_timeout, .from = done, .on_body = append});
       if (done == file.size) break;
       if (reply.failure.empty() && reply.status < 300) reply = {.failure = "it ended early", .interrupted = true};
-      if (done > furthest) furthest = done, attempts = 0;
+      if (done > furthest) {
+        furthest = done;
+        attempts = 0;
+      }
       if (!wait_to_retry(reply, attempts)) {
         fail(file.name, problem(reply) + (done > 0 ? "; the next run goes on from where this one stopped" : ""));
       }

@@ -27,7 +27,8 @@ std::filesystem::path path_variable(std::initializer_list<const char*> names, co
   if (path.empty()) return fallback;
   if (path == "~" || path.starts_with("~/")) path.replace(0, 1, "${HOME}");
   for (size_t start = path.find('$'); start != path.npos; start = path.find('$', start)) {
-    const size_t braces = path[start + 1] == '{' ? 1 : 0, first = start + 1 + braces;
+    const size_t braces = path[start + 1] == '{' ? 1 : 0;
+    const size_t first = start + 1 + braces;
     size_t last = first;
     while (std::isalnum(static_cast<unsigned char>(path[last])) != 0 || path[last] == '_') ++last;
     const std::string value = first_variable({path.substr(first, last - first).c_str()});

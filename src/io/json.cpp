@@ -19,8 +19,8 @@ namespace {
 
 namespace dom = simdjson::dom;
 
-constexpr size_t kMaxJsonBytes = size_t{256} << 20;
-constexpr size_t kMaxJsonDepth = 128;
+constexpr size_t kMostJsonBytes = size_t{256} << 20;
+constexpr size_t kMostJsonDepth = 128;
 
 dom::element element_of(std::array<uintptr_t, 2> handle) { return std::bit_cast<dom::element>(handle); }
 std::array<uintptr_t, 2> handle_of(dom::element element) { return std::bit_cast<std::array<uintptr_t, 2>>(element); }
@@ -53,7 +53,7 @@ std::optional<std::string> way_down(dom::element from, dom::element target) {
 /// Reads every part of `value`, so as to throw at the first fault.
 void read_through(simdjson::ondemand::value value, size_t depth) {
   using enum simdjson::ondemand::json_type;
-  if (depth >= kMaxJsonDepth) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
+  if (depth >= kMostJsonDepth) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
   const simdjson::ondemand::json_type type = value.type();
   if (type == object) {
     for (auto field : value.get_object()) read_through(field.value(), depth + 1);
@@ -89,7 +89,7 @@ std::string fault_place(std::string_view text) {
 
 std::string parse_problem(simdjson::error_code error, std::string_view text) {
   if (error == simdjson::EMPTY) return "it is empty, where JSON should be";
-  if (error == simdjson::DEPTH_ERROR) return fmt::format("the JSON nests deeper than the limit of {}", kMaxJsonDepth);
+  if (error == simdjson::DEPTH_ERROR) return fmt::format("the JSON nests deeper than the limit of {}", kMostJsonDepth);
   if (error == simdjson::MEMALLOC) return "there is not enough memory to read the JSON";
   if (error == simdjson::UTF8_ERROR) return "not valid JSON: it is not UTF-8";
   if (error == simdjson::UNCLOSED_STRING) return "not valid JSON: a quote is never closed";
@@ -98,8 +98,9 @@ std::string parse_problem(simdjson::error_code error, std::string_view text) {
   if (place.find("Infinity") != place.npos || place.find("NaN") != place.npos) {
     return fmt::format("not valid JSON{}: JSON has no Infinity or NaN; write a number or null", place);
   }
-  if (error == simdjson::NUMBER_ERROR)
+  if (error == simdjson::NUMBER_ERROR) {
     return fmt::format("not valid JSON{}: a number is malformed or too large", place);
+  }
   return place.empty() ? "not valid JSON: it is cut short, or is some other format" : "not valid JSON" + place;
 }
 
@@ -111,18 +112,19 @@ struct Json::Document {
 };
 
 Json Json::parse(std::string_view text, std::string source) {
-  if (text.size() > kMaxJsonBytes) {
+  if (text.size() > kMostJsonBytes) {
     throw std::runtime_error(
-        fmt::format("{}: {} bytes of JSON are over the limit of {}", source, text.size(), kMaxJsonBytes));
+        fmt::format("{}: {} bytes of JSON are over the limit of {}", source, text.size(), kMostJsonBytes));
   }
   auto document = std::make_shared<Document>();
   document->source = std::move(source);
   dom::parser parser;
   parser.number_as_string(true);  // keeps integers past 64 bits
   dom::element root;
-  simdjson::error_code error = text.empty() ? simdjson::EMPTY : parser.allocate(text.size(), kMaxJsonDepth + 1);
-  if (error == simdjson::SUCCESS)
+  simdjson::error_code error = text.empty() ? simdjson::EMPTY : parser.allocate(text.size(), kMostJsonDepth + 1);
+  if (error == simdjson::SUCCESS) {
     error = parser.parse_into_document(document->tree, text.data(), text.size()).get(root);
+  }
   if (error != simdjson::SUCCESS) throw std::runtime_error(document->source + ": " + parse_problem(error, text));
   Json json;
   json.document_ = std::move(document);

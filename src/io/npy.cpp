@@ -18,8 +18,8 @@ namespace sextant::io {
 namespace {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
-constexpr size_t kMaxNpyHeader = 10'000;  // NumPy's own limit
-constexpr size_t kMaxNpyAxes = 8;
+constexpr size_t kMostNpyHeader = 10'000;  // NumPy's own limit
+constexpr size_t kMostNpyAxes = 8;
 constexpr size_t kWrittenHeaderSize = 128;
 
 constexpr std::array kNpyTypes = {
@@ -43,9 +43,9 @@ Json take_npy_header(std::string_view& bytes, const std::string& source) {
   const std::string_view length = take(version == 1 ? 2 : 4);
   uint32_t size = 0;
   std::memcpy(&size, length.data(), length.size());
-  if (size > kMaxNpyHeader) {
+  if (size > kMostNpyHeader) {
     throw std::runtime_error(
-        fmt::format("{}: a header of {} bytes is over the limit of {}", source, size, kMaxNpyHeader));
+        fmt::format("{}: a header of {} bytes is over the limit of {}", source, size, kMostNpyHeader));
   }
 
   constexpr std::string_view kPython = "'()TF", kJson = "\"[]tf";
@@ -72,7 +72,10 @@ std::vector<float> to_row_major(const Array& array) {
   std::vector<float> values(array.values.size());
   for (size_t from = 0; from < values.size(); ++from) {
     size_t rest = from, to = 0;
-    for (const size_t extent : array.shape) to = to * extent + rest % extent, rest /= extent;
+    for (const size_t extent : array.shape) {
+      to = to * extent + rest % extent;
+      rest /= extent;
+    }
     values[to] = array.values[from];
   }
   return values;
@@ -94,8 +97,8 @@ Array read_npy(const std::filesystem::path& file) {
     if (__builtin_mul_overflow(needed, extent.integer(), &needed)) shape.fail("is too large: its size overflows");
     array.shape.push_back(extent.integer());
   }
-  if (array.shape.empty() || array.shape.size() > kMaxNpyAxes) {
-    shape.fail(fmt::format("should have 1 to {} axes, not {}", kMaxNpyAxes, array.shape.size()));
+  if (array.shape.empty() || array.shape.size() > kMostNpyAxes) {
+    shape.fail(fmt::format("should have 1 to {} axes, not {}", kMostNpyAxes, array.shape.size()));
   }
   if (needed != bytes.size()) shape.fail(fmt::format("needs {} bytes, but the file has {}", needed, bytes.size()));
 
@@ -110,8 +113,8 @@ std::string npy_header(std::span<const size_t> shape) {
   const std::string dict = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
                                        fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   if (dict.size() >= kLength) throw std::invalid_argument("the shape is too long for a .npy header: " + dict);
-  return std::string(kNpyMagic) + std::string{1, 0, kLength, 0} + dict + std::string(kLength - dict.size() - 1, ' ') +
-         '\n';
+  const std::string version_and_length{1, 0, kLength, 0};
+  return fmt::format("{}{}{:<{}}\n", kNpyMagic, version_and_length, dict, kLength - 1);
 }
 
 }  // namespace sextant::io

@@ -2,34 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <map>
 #include <mutex>
 #include <set>
 #include <stdexcept>
 
 #include "io/file.h"
-#include "io/hub_cache.h"
-#include "io/hub_client.h"
 
 namespace sextant::io {
 
 namespace fs = std::filesystem;
 
 namespace {
-
-/// `name` or `owner/name`, by the hub's rules.
-bool is_model_id(std::string_view id) {
-  const auto is_part = [](std::string_view part) {
-    const auto is_word = [](unsigned char letter) { return letter < 128 && (std::isalnum(letter) || letter == '_'); };
-    return !part.empty() && part.size() <= 96 && is_word(part.front()) && is_word(part.back()) &&
-           std::ranges::all_of(part, [&](char letter) { return is_word(letter) || letter == '-' || letter == '.'; });
-  };
-  if (id.find("--") != id.npos || id.find("..") != id.npos || id.ends_with(".git")) return false;
-  const size_t slash = id.find('/');
-  return is_part(id.substr(0, slash)) && (slash == id.npos || is_part(id.substr(slash + 1)));
-}
 
 using Places = std::map<std::string, fs::path>;
 
@@ -43,77 +27,6 @@ void copy_together(Places::const_iterator file, Places::const_iterator end, cons
 }
 
 }  // namespace
-
-/// One commit of a hub model. The cache answers whatever it can, and the hub is asked only for the rest.
-class HubModel {
- public:
-  HubModel(const std::string& name, HubOptions options)
-      : id_(name.substr(0, name.find('@'))), options_(std::move(options)), cache_(settings_.cache, id_) {
-    const bool pinned = id_ != name;
-    const std::string revision = pinned ? name.substr(id_.size() + 1) : "main";
-    if (!is_model_id(id_) || !stays_inside(revision)) throw std::runtime_error("there is no folder " + name);
-    commit_ = cache_.commit(revision);
-    if (!commit_.empty()) return;
-    // With a folder `models` here, models/typo is a path, and is none of the hub's business.
-    if (!pinned && fs::is_directory(fs::path(name).parent_path())) {
-      throw std::runtime_error(fmt::format("there is no folder {0}; for the hub's model, write {0}@main", name));
-    }
-    commit_ = client(fmt::format("{} is not a folder, and not in the cache", name)).resolve(revision);
-    cache_.note_commit(revision, commit_);
-  }
-
-  const std::string& commit() const { return commit_; }
-
-  bool has(const std::string& file) {
-    if (const auto known = cache_.has(commit_, file)) return *known;
-    const bool exists = look_up(file).has_value();
-    if (exists) cache_.note_has(commit_, file, true);
-    return exists;
-  }
-
-  std::optional<fs::path> find(const std::string& file) {
-    fs::path path = cache_.path(commit_, file);
-    if (fs::is_regular_file(path)) return path;
-    const auto remote = cache_.has(commit_, file) == false ? std::nullopt : look_up(file);
-    if (!remote) return std::nullopt;
-    cache_.store(commit_, file, remote->hash, [&](const fs::path& partial) {
-      client_->download(*remote, partial, [&](uint64_t done) {
-        if (options_.on_download) options_.on_download(file, done, remote->size);
-      });
-    });
-    return path;
-  }
-
- private:
-  std::optional<RemoteFile> look_up(const std::string& file) {
-    auto remote =
-        client(fmt::format("{} is not whole: {} was never fetched into the cache", id_, file)).look_up(commit_, file);
-    if (!remote) {
-      if (cache_.has(commit_, file) == true) {
-        throw std::runtime_error(fmt::format("{} should have {}, but the hub does not serve it", id_, file));
-      }
-      cache_.note_has(commit_, file, false);
-    }
-    return remote;
-  }
-
-  /// `lack` says why the hub is needed, for when it cannot be used.
-  HubClient& client(const std::string& lack) {
-    const bool offline = options_.offline || settings_.offline;
-    if (!offline && !client_) client_ = make_hub_client(settings_, id_);
-    if (client_) return *client_;
-    throw std::runtime_error(
-        fmt::format("{} at {}; {}", lack, settings_.cache.string(),
-                    offline ? "offline mode is on, so run once without it"
-                            : "this build cannot download (SEXTANT_HUB is off), so run `hf download " + id_ + "`"));
-  }
-
-  std::string id_, commit_;
-  HubOptions options_;
-  HubSettings settings_;
-  HubCache cache_;
-  std::unique_ptr<HubClient> client_;
-};
 
 struct Repository::State {
   std::string name;
@@ -159,8 +72,11 @@ std::optional<fs::path> Repository::find(const std::string& file) const {
   } else if (state_->folder_has(name)) {
     path = state_->folder / name;
   }
-  if (path) state_->found[name] = *path;
-  if (!path) state_->absent.insert(name);
+  if (path) {
+    state_->found[name] = *path;
+  } else {
+    state_->absent.insert(name);
+  }
   return path;
 }
 

@@ -1,22 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "io/hub_model.h"
 #include "io/json.h"
 
 namespace sextant::io {
-
-struct HubOptions {
-  bool offline = false;
-  std::function<void(std::string_view file, uint64_t done, uint64_t total)> on_download;
-};
 
 /// The files of a model: a folder, or one commit of a hub repository, fetched into the Hugging Face cache on demand.
 class Repository {

@@ -10,14 +10,15 @@
 #include <tuple>
 
 #include "io/file.h"
+#include "io/json.h"
 
 namespace sextant::io {
 
 namespace {
 
-constexpr uint64_t kMaxSafetensorsHeader = 100'000'000;
-constexpr size_t kMaxTensorName = 1024;
-constexpr size_t kMaxTensorAxes = 8;
+constexpr uint64_t kMostSafetensorsHeader = 100'000'000;
+constexpr size_t kMostTensorName = 1024;
+constexpr size_t kMostTensorAxes = 8;
 
 /// The header's claim on bytes [begin, end) of the data.
 struct Claim {
@@ -88,38 +89,14 @@ std::string_view header_text(std::string_view bytes, const std::string& source) 
   if (bytes.size() < sizeof size) refuse(fmt::format("{} bytes are too few for a safetensors file", bytes.size()));
   if (bytes.starts_with("version https://git-lfs")) refuse("this is a Git LFS pointer; run `git lfs pull` beside it");
   std::memcpy(&size, bytes.data(), sizeof size);
-  if (size > kMaxSafetensorsHeader) {
+  if (size > kMostSafetensorsHeader) {
     refuse(fmt::format("not a safetensors file: its header would have {} bytes, over the limit of {}", size,
-                       kMaxSafetensorsHeader));
+                       kMostSafetensorsHeader));
   }
   if (size > bytes.size() - sizeof size) {
     refuse(fmt::format("the header of {} bytes is longer than the file, which may be cut short", size));
   }
   return bytes.substr(sizeof size, size);
-}
-
-Tensors read_shards(const Repository& repository, const std::string& prefix, const Json& weight_map) {
-  if (!weight_map) weight_map.fail("is missing");
-  const auto places = weight_map.members();
-  for (const auto& [name, shard] : places) {
-    if (!stays_inside(shard.string())) shard.fail("names a file outside the model: " + excerpt(shard.string()));
-  }
-  std::map<std::string_view, Tensors> shards;
-  Tensors tensors;
-  for (const auto& [name, shard] : places) {
-    const auto [held, is_new] = shards.try_emplace(shard.string());
-    if (is_new) {
-      const auto file = repository.find(prefix + std::string(shard.string()));
-      if (!file) shard.fail("names a shard that is missing: " + excerpt(shard.string()));
-      held->second = read_safetensors(*file);
-    }
-    const auto tensor = held->second.find(name);
-    if (tensor == held->second.end()) shard.fail("is not in its shard, " + excerpt(shard.string()));
-    if (!tensors.insert(*tensor).second) shard.fail("appears twice");
-  }
-  // transformers loads all that a shard holds, listed or not.
-  for (auto& [file, held] : shards) tensors.merge(held);
-  return tensors;
 }
 
 }  // namespace
@@ -139,8 +116,8 @@ Tensors read_safetensors(const std::filesystem::path& file) {
       continue;
     }
     if (name.empty()) header.fail("has a tensor with an empty name");
-    if (name.size() > kMaxTensorName) entry.fail(fmt::format("is a name of over {} bytes", kMaxTensorName));
-    std::vector<size_t> shape = read_sizes(entry["shape"], kMaxTensorAxes);
+    if (name.size() > kMostTensorName) entry.fail(fmt::format("is a name of over {} bytes", kMostTensorName));
+    std::vector<size_t> shape = read_sizes(entry["shape"], kMostTensorAxes);
     const Claim& claim = claims.emplace_back(read_claim(entry, shape, data.size()));
     Tensor tensor(std::string(name), std::move(shape), entry["dtype"].string(),
                   data.substr(claim.begin, claim.end - claim.begin), mapped);
@@ -150,22 +127,6 @@ Tensors read_safetensors(const std::filesystem::path& file) {
     throw std::runtime_error(fmt::format("{}: the last {} bytes belong to no tensor", file.string(), spare));
   }
   return tensors;
-}
-
-Tensors read_weights(const Repository& repository, const std::string& folder) {
-  const std::string prefix = folder.empty() || folder.ends_with('/') ? folder : folder + '/';
-  if (const auto file = repository.find(prefix + "model.safetensors")) return read_safetensors(*file);
-  if (const Json index = repository.json(prefix + "model.safetensors.index.json")) {
-    return read_shards(repository, prefix, index["weight_map"]);
-  }
-  for (const char* pickle : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
-    if (!repository.has(prefix + pickle)) continue;
-    throw std::runtime_error(
-        fmt::format("{} has only pickled weights ({}{}), which can run code when read; if you trust them, load the "
-                    "model in Python and call save_pretrained(), which writes safetensors",
-                    repository.name(), prefix, pickle));
-  }
-  throw std::runtime_error(fmt::format("{} has no weights: {}model.safetensors is missing", repository.name(), prefix));
 }
 
 }  // namespace sextant::io

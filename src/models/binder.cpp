@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 namespace sextant::models {
@@ -66,11 +65,11 @@ io::Tensor Binder::words(Config& config, const Tie& tie, const Sizes& sizes) con
 }
 
 layers::LinearWeights Binder::vocabulary_head(Config& config, const Tie& tie, const Architecture& model,
-                                              std::initializer_list<const char*> biases) const {
+                                              const std::vector<std::string>& biases) const {
   io::Tensor matrix = tensor(tied(config, tie, tie.head, tie.words), {model.vocabulary(), model.width()});
-  if (biases.size() == 0) return {std::move(matrix), {}};
-  const auto* stored = std::ranges::find_if(biases, [&](const char* name) { return has(name); });
-  return {std::move(matrix), tensor(stored == biases.end() ? *biases.begin() : *stored, {model.vocabulary()}).floats()};
+  if (biases.empty()) return {std::move(matrix), {}};
+  const auto stored = std::ranges::find_if(biases, [&](const std::string& name) { return has(name); });
+  return {std::move(matrix), tensor(stored == biases.end() ? biases.front() : *stored, {model.vocabulary()}).floats()};
 }
 
 std::function<Array()> lazy_array(io::Tensor tensor, int first_row) {
@@ -83,21 +82,6 @@ std::function<Array()> lazy_array(io::Tensor tensor, int first_row) {
     tensor.release();
     return array;
   };
-}
-
-layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal) {
-  return {.heads = heads,
-          .key_heads = heads,
-          .head_width = head_width,
-          .scale = static_cast<float>(1 / std::sqrt(head_width)),
-          .causal = causal};
-}
-
-void split_projections(const layers::LinearWeights& fused, layers::AttentionWeights& attention) {
-  const int width = fused.outputs() / 3;
-  attention.query = fused.slice(0, width);
-  attention.key = fused.slice(width, width);
-  attention.value = fused.slice(2 * width, width);
 }
 
 }  // namespace sextant::models

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <initializer_list>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,7 +42,7 @@ class Binder {
   io::Tensor words(Config& config, const Tie& tie, const Sizes& sizes) const;
   /// A language model's last layer. Its bias is the first of `biases` that is stored; with no names, it has none.
   layers::LinearWeights vocabulary_head(Config& config, const Tie& tie, const Architecture& model,
-                                        std::initializer_list<const char*> biases = {}) const;
+                                        const std::vector<std::string>& biases = {}) const;
 
  private:
   const io::Tensor* find(const std::string& name) const;
@@ -57,11 +56,5 @@ class Binder {
 
 /// A scheme's array that is read on demand: the rows of `tensor` from `first_row` on.
 std::function<Array()> lazy_array(io::Tensor tensor, int first_row = 0);
-
-/// Attention with scores scaled by 1 / sqrt(head_width), and as yet no weights.
-layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal);
-
-/// Splits a layer whose outputs are all the queries, then the keys, then the values.
-void split_projections(const layers::LinearWeights& fused, layers::AttentionWeights& attention);
 
 }  // namespace sextant::models

@@ -5,6 +5,7 @@
 
 #include <stdexcept>
 
+#include "io/weight_files.h"
 #include "models/family.h"
 #include "models/random_model.h"
 #include "models/sentence_modules.h"
@@ -75,9 +76,13 @@ void read_limit(const Config& config, const TransformerModule& module, Checkpoin
   std::string source = config.source();
   if (const io::Json stated = module.settings["max_seq_length"]) {
     const int length = bounded(stated, 1, kMostPositions);
-    if (length <= limit || !model.arrays.contains("learned")) limit = length, source = module.file;
+    if (length <= limit || !model.arrays.contains("learned")) {
+      limit = length;
+      source = module.file;
+    }
   } else if (tokenizer["model_max_length"].number(limit) < limit) {  // no limit is written as 1e30
-    limit = bounded(tokenizer["model_max_length"], 1, limit), source = kTokenizerConfigFile;
+    limit = bounded(tokenizer["model_max_length"], 1, limit);
+    source = kTokenizerConfigFile;
   }
   checkpoint.max_tokens = std::min(limit, positional::kMostTokens);
   checkpoint.settings.push_back({"max_tokens", std::to_string(checkpoint.max_tokens), source});
@@ -90,8 +95,9 @@ void read_limit(const Config& config, const TransformerModule& module, Checkpoin
 // file's and not the caller's.
 void check_native_spec(const Architecture& model) {
   const auto stored = [&](const std::string& name) {
-    if (!model.arrays.contains(name))
+    if (!model.arrays.contains(name)) {
       throw std::invalid_argument(fmt::format("the weights have no array \"{}\"", name));
+    }
     return model.arrays.at(name)();
   };
   try {
@@ -106,8 +112,9 @@ void read_generation(const Config& config, Checkpoint& checkpoint) {
   const io::Json generation = checkpoint.repository->json(kFile);
   // How to decode is the caller's choice, but the author's advice is shown.
   for (const char* key : {"temperature", "top_k", "top_p", "repetition_penalty"}) {
-    if (generation[key])
+    if (generation[key]) {
       checkpoint.settings.push_back({fmt::format("suggested {}", key), generation[key].dump(), kFile});
+    }
   }
   io::Json ids = generation["eos_token_id"];
   const std::string source = ids ? kFile : config.source();
@@ -123,7 +130,8 @@ void read_generation(const Config& config, Checkpoint& checkpoint) {
 Checkpoint assemble(Checkpoint checkpoint, const Family& family, Config& config, const Binder& weights,
                     const SentenceModules& modules) {
   checkpoint.family = config["model_type"].string();
-  const Architecture& model = checkpoint.architecture = family.body(config, weights);
+  checkpoint.architecture = family.body(config, weights);
+  const Architecture& model = checkpoint.architecture;
   if (config["is_causal"].boolean(model.causal()) != model.causal()) {
     config["is_causal"].fail("changes the family's attention mask, which Sextant does not support");
   }

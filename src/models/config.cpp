@@ -48,26 +48,28 @@ void refuse_other_keys(const io::Json& object, std::initializer_list<std::string
 
 layers::Activation parse_activation(const io::Json& value, std::string_view fallback) {
   using enum layers::Activation;
-  static constexpr std::pair<std::string_view, layers::Activation> kNames[] = {{"gelu", gelu},
-                                                                               {"gelu_python", gelu},
-                                                                               {"GELU", gelu},
-                                                                               {"gelu_new", gelu_tanh},
-                                                                               {"gelu_fast", gelu_tanh},
-                                                                               {"gelu_accurate", gelu_tanh},
-                                                                               {"gelu_pytorch_tanh", gelu_tanh},
-                                                                               {"gelu_python_tanh", gelu_tanh},
-                                                                               {"quick_gelu", quick_gelu},
-                                                                               {"silu", silu},
-                                                                               {"swish", silu},
-                                                                               {"SiLU", silu},
-                                                                               {"relu", relu},
-                                                                               {"ReLU", relu},
-                                                                               {"tanh", tanh},
-                                                                               {"Tanh", tanh},
-                                                                               {"sigmoid", sigmoid},
-                                                                               {"Sigmoid", sigmoid},
-                                                                               {"linear", none},
-                                                                               {"Identity", none}};
+  static constexpr std::pair<std::string_view, layers::Activation> kNames[] = {
+      {"gelu", gelu},
+      {"gelu_python", gelu},
+      {"GELU", gelu},
+      {"gelu_new", gelu_tanh},
+      {"gelu_fast", gelu_tanh},
+      {"gelu_accurate", gelu_tanh},
+      {"gelu_pytorch_tanh", gelu_tanh},
+      {"gelu_python_tanh", gelu_tanh},
+      {"quick_gelu", quick_gelu},
+      {"silu", silu},
+      {"swish", silu},
+      {"SiLU", silu},
+      {"relu", relu},
+      {"ReLU", relu},
+      {"tanh", tanh},
+      {"Tanh", tanh},
+      {"sigmoid", sigmoid},
+      {"Sigmoid", sigmoid},
+      {"linear", none},
+      {"Identity", none},
+  };
   std::string_view name = value.string(fallback);
   if (name.starts_with("torch.")) name.remove_prefix(name.rfind('.') + 1);
   for (const auto& [known, activation] : kNames) {

@@ -10,6 +10,7 @@
 #include "kernels/key_values.h"
 #include "layers/weights.h"
 #include "sextant/sextant.h"
+#include "tokenizer/vocabulary.h"
 
 namespace sextant::models {
 
@@ -18,12 +19,12 @@ constexpr int kMostHeads = 1024;
 constexpr int kMostHeadWidth = kernels::kWidestHead;
 constexpr int kMostWidth = 1 << 16;
 constexpr int kMostFeedForward = 1 << 18;
-constexpr int kMostVocabulary = 1 << 22;
+using tokenizer::kMostVocabulary;
 constexpr int kMostLabels = 1 << 20;
 constexpr int kMostPositions = 1 << 24;
 
 int bounded(const io::Json& value, int least, int most);
-/// A number above 0 and below 1e15. Such a number is written without the "+" that joins the terms of a spec.
+/// A number above 0 and below 1e15, which no real setting comes near.
 double positive(const io::Json& value);
 /// The value, which must be one of `choices`. The first is the default.
 std::string_view one_of(const io::Json& value, std::initializer_list<std::string_view> choices);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <utility>
 
 namespace sextant::models {
@@ -39,6 +40,21 @@ const Family& find_family(const Config& config) {
                         type.dump(), fmt::join(known, ", ")));
 }
 
+layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal) {
+  return {.heads = heads,
+          .key_heads = heads,
+          .head_width = head_width,
+          .scale = static_cast<float>(1 / std::sqrt(head_width)),
+          .causal = causal};
+}
+
+void split_projections(const layers::LinearWeights& fused, layers::AttentionWeights& attention) {
+  const int width = fused.outputs() / 3;
+  attention.query = fused.slice(0, width);
+  attention.key = fused.slice(width, width);
+  attention.value = fused.slice(2 * width, width);
+}
+
 void decoder_head(Config& config, const Binder& weights, const Tie& tie, const char* tagger, Architecture& model) {
   switch (config.task()) {
     case Task::language_model:
@@ -47,8 +63,9 @@ void decoder_head(Config& config, const Binder& weights, const Tie& tie, const c
     case Task::sequence_labels:
       model.sequence_head = {{weights.linear("score", config.label_count(), model.width(), /*bias=*/false)}};
       model.sequence_pooling = Pooling::last;
-      if (config["pad_token_id"])
+      if (config["pad_token_id"]) {
         model.sequence_padding_id = bounded(config["pad_token_id"], -1, model.vocabulary() - 1);
+      }
       break;
     case Task::token_labels:
       model.token_head = {{weights.linear(tagger, config.label_count(), model.width(),

@@ -2,8 +2,6 @@
 // in family.cpp.
 #pragma once
 
-#include <string_view>
-
 #include "models/architecture.h"
 #include "models/binder.h"
 #include "models/config.h"
@@ -21,6 +19,12 @@ extern const Family kBert, kBloom, kDistilBert, kGpt2, kLlama, kModernBert, kMpN
 
 /// The family of a config's "model_type". It refuses what no family can run, before any weights are fetched.
 const Family& find_family(const Config& config);
+
+/// Attention with scores scaled by 1 / sqrt(head_width), and as yet no weights.
+layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal);
+
+/// Splits a layer whose outputs are all the queries, then the keys, then the values.
+void split_projections(const layers::LinearWeights& fused, layers::AttentionWeights& attention);
 
 /// The heads that all the decoders of transformers share. `tagger` names the layer that labels tokens.
 void decoder_head(Config& config, const Binder& weights, const Tie& tie, const char* tagger, Architecture& model);

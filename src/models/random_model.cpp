@@ -70,7 +70,8 @@ class RandomOptions {
 
 // SplitMix64 (Steele, Lea and Flood 2014).
 uint64_t next_random(uint64_t& state) {
-  uint64_t bits = state += 0x9E3779B97F4A7C15;
+  state += 0x9E3779B97F4A7C15;
+  uint64_t bits = state;
   bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
   bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
   return bits ^ (bits >> 31);

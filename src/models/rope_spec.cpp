@@ -54,8 +54,9 @@ std::string rope_spec(const io::Json& config, const RopeSettings& settings, int 
   int original = positions;
   if (has_gain || type == "llama3") {
     constexpr const char* kKey = "original_max_position_embeddings";
-    if (const io::Json stated = config[kKey] ? config[kKey] : scaling[kKey])
+    if (const io::Json stated = config[kKey] ? config[kKey] : scaling[kKey]) {
       original = bounded(stated, 2, kMostPositions);
+    }
   }
   std::string spec =
       fmt::format("rope:base={},pairing=halves,original={}", base ? positive(base) : settings.default_base, original);

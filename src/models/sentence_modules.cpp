@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <stdexcept>
 
+#include "io/file.h"
+#include "io/weight_files.h"
 #include "models/binder.h"
 #include "models/config.h"
 #include "models/pooling_modes.h"
@@ -20,8 +21,8 @@ std::string_view module_class(const io::Json& module) {
 }
 
 std::string module_folder(const io::Json& module) {
-  const std::filesystem::path folder(module["path"].string());
-  if (folder.empty() || folder.is_absolute() || std::ranges::count(folder, "..") > 0) {
+  std::string folder(module["path"].string());
+  if (!io::stays_inside(folder)) {
     module["path"].fail(fmt::format("is {}, but must name a folder inside the model's", module["path"].dump()));
   }
   return folder;
@@ -29,8 +30,9 @@ std::string module_folder(const io::Json& module) {
 
 io::Json module_config(const io::Repository& repository, const std::string& file) {
   io::Json config = repository.json(file);
-  if (!config)
+  if (!config) {
     throw std::runtime_error(fmt::format("{}: modules.json calls for {}, which is missing", repository.name(), file));
+  }
   return config;
 }
 
@@ -129,14 +131,15 @@ SentenceModules::SentenceModules(const io::Repository& repository) {
 
   for (const io::Json& module : modules) {
     const std::string_view kind = module_class(module);
-    const bool first = &module == &modules.front(), open = pooling_folder_ && !normalize_;
+    const bool first = &module == &modules.front();
+    const bool pooled = pooling_folder_ && !normalize_;  // and not yet normalised
     if (kind == "Transformer" && first) {
       check_transformer(module, transformer_.settings);
     } else if (kind == "Pooling" && !first && !pooling_folder_) {
       pooling_folder_ = module_folder(module);
-    } else if (kind == "Dense" && open) {
+    } else if (kind == "Dense" && pooled) {
       dense_folders_.push_back(module_folder(module));
-    } else if (kind == "Normalize" && open) {
+    } else if (kind == "Normalize" && pooled) {
       const bool has_folder = !module["path"].string("").empty();
       if (has_folder) require_sentence_vector(repository.json(module_folder(module) + "/config.json"));
       normalize_ = true;
@@ -159,7 +162,7 @@ void SentenceModules::apply(Checkpoint& checkpoint) const {
   std::vector<Setting>& settings = checkpoint.settings;
   const Architecture& model = checkpoint.architecture;
 
-  std::string source = model.pooling ? "config.json" : "default", names;
+  std::string source = model.pooling ? "config.json" : "default";
   recipe.poolings = {default_pooling(model)};
   if (pooling_folder_) {
     source = *pooling_folder_ + "/config.json";
@@ -167,6 +170,7 @@ void SentenceModules::apply(Checkpoint& checkpoint) const {
     recipe.poolings = read_poolings(config);
     recipe.pool_prefix = config["include_prompt"].boolean(true);
   }
+  std::string names;
   for (const Pooling pooling : recipe.poolings) {
     names += fmt::format("{}{}", names.empty() ? "" : "+",
                          std::ranges::find(kPoolingModes, pooling, &PoolingMode::pooling)->name);
@@ -176,8 +180,8 @@ void SentenceModules::apply(Checkpoint& checkpoint) const {
 
   int dimensions = model.width() * static_cast<int>(recipe.poolings.size());
   for (const std::string& folder : dense_folders_) {
-    const int outputs =
-        recipe.dense.emplace_back(read_dense(*checkpoint.repository, folder, dimensions)).linear.outputs();
+    recipe.dense.push_back(read_dense(*checkpoint.repository, folder, dimensions));
+    const int outputs = recipe.dense.back().linear.outputs();
     settings.push_back({"dense", fmt::format("{} to {}", dimensions, outputs), folder + "/config.json"});
     dimensions = outputs;
   }

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "positional/cache.h"
-#include "positional/layer.h"
+#include "positional/layer_schemes.h"
 
 namespace sextant::positional {
 namespace {
@@ -44,10 +44,16 @@ Array unpack_biases(const BiasTable& table, size_t heads, const std::vector<doub
   allocate_table(biases.values, 1.0 * heads * biases.columns());
   for (size_t head = 0; head < heads; ++head) {
     const std::span<float> row = biases.row(head);
-    for (size_t at = 0; at < row.size(); ++at) {
-      const size_t query = even ? length - 1 - std::min(at, length - 1) : at / length;
-      const size_t key = even ? at + query + 1 - length : at % length;
-      row[at] = table.values[head * table.head_stride + table.query_slots[query] + table.key_slots[key]];
+    const auto bias = [&](size_t query, size_t key) {
+      return table.values[head * table.head_stride + table.query_slots[query] + table.key_slots[key]];
+    };
+    if (even) {
+      for (size_t distance = 0; distance < length; ++distance) {
+        row[length - 1 - distance] = bias(distance, 0);
+        row[length - 1 + distance] = bias(0, distance);
+      }
+    } else {
+      for (size_t at = 0; at < row.size(); ++at) row[at] = bias(at / length, at % length);
     }
   }
   return biases;
@@ -96,7 +102,8 @@ struct Positions::State {
 
   /// Rows are rounded up to a power of two, so that all lengths down to the power below share them.
   std::shared_ptr<const PositionTables> tabulate_and_keep(int length) {
-    const int power = std::max<int>(std::bit_ceil<unsigned>(length), kFewestRows), rows = std::min(power, longest);
+    const int power = std::max<int>(std::bit_ceil<unsigned>(length), kFewestRows);
+    const int rows = std::min(power, longest);
     if (!reads_length) {
       try {
         auto tables = tabulate(length, rows);
@@ -175,8 +182,9 @@ Tables Positions::describe(int length, int layer) const {
     described.sines = first_rows(rotation->sines, length, rotation->pairs);
     described.pairing = rotation->pairing;
   }
-  if (const auto& bias = all->biases[layer])
+  if (const auto& bias = all->biases[layer]) {
     described.biases = unpack_biases(*bias, geometry.heads, described.positions);
+  }
   return described;
 }
 

@@ -1,20 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "positional/tables.h"
+#include "positional/term.h"
 #include "sextant/scheme.h"
 
 namespace sextant::positional {
-
-/// No input may be longer, whatever the scheme.
-constexpr int kMostTokens = 1 << 20;
-
-/// Finds an array that a scheme asks for by name, or throws.
-using ArraySource = std::function<Array(const std::string& name)>;
 
 /// The schemes of a spec, composed, with a bounded cache of their tables. Any number of threads may use it at once.
 class Positions {

@@ -34,7 +34,8 @@ std::vector<bool> parse_layers(std::string_view list, int layers) {
   std::vector<bool> chosen(layers);
   for (const std::string_view range : split_trimmed(list, '/')) {
     const size_t dash = range.find('-');
-    const int first = layer(range.substr(0, dash)), last = dash == range.npos ? first : layer(range.substr(dash + 1));
+    const int first = layer(range.substr(0, dash));
+    const int last = dash == range.npos ? first : layer(range.substr(dash + 1));
     if (last < first) throw std::invalid_argument(fmt::format("the layers {} run backwards", range));
     std::fill(chosen.begin() + first, chosen.begin() + last + 1, true);
   }
@@ -115,8 +116,9 @@ Spec following(const SpecTerm& term, const Spec& native) {
   for (int parent = 0; parent < std::ssize(parents); ++parent) {
     SpecTerm child = with_options_of(term, parents[parent]);
     for (size_t layer = 0; layer < layers; ++layer) {
-      child.layers[layer] = term.states_layers ? term.layers[layer] && std::max(parent_of[layer], 0) == parent
-                                               : parent_of[layer] == parent;
+      // A stated layer in which the checkpoint has no such term follows the first one.
+      const bool adopted = term.states_layers && parent_of[layer] < 0 && parent == 0;
+      child.layers[layer] = term.layers[layer] && (parent_of[layer] == parent || adopted);
     }
     if (std::ranges::count(child.layers, true) > 0) terms.push_back(std::move(child));
   }

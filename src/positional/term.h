@@ -1,12 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
-#include "positional/positions.h"
 #include "positional/spec.h"
+#include "sextant/scheme.h"
 
 namespace sextant::positional {
+
+/// No input may be longer, whatever the scheme.
+constexpr int kMostTokens = 1 << 20;
+
+/// Finds an array that a scheme asks for by name, or throws.
+using ArraySource = std::function<Array(const std::string& name)>;
 
 /// One term of a spec, made into a scheme.
 struct Term {

@@ -64,7 +64,7 @@ bool TokenFinder::touches_word(std::string_view text, size_t begin, size_t end) 
 void TokenFinder::split(std::string_view text, std::vector<int>& ids,
                         const std::function<void(size_t, size_t)>& between) const {
   size_t done = 0;
-  for (size_t at = tokens_.empty() ? text.size() : 0; at < text.size();) {
+  for (size_t at = 0; !tokens_.empty() && at < text.size();) {
     const AddedToken* token = nullptr;
     if (first_bytes_[static_cast<unsigned char>(text[at])]) {
       spellings_.visit_prefixes(text.substr(at), 1, [&](size_t /*length*/, int index) { token = &tokens_[index]; });

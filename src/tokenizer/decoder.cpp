@@ -1,6 +1,5 @@
 #include "tokenizer/decoder.h"
 
-#include <array>
 #include <charconv>
 #include <optional>
 #include <utility>
@@ -37,17 +36,10 @@ Decoder::Step join_words(std::optional<std::string> prefix) {
 }
 
 void clean_up_english(Tokens& tokens) {
-  constexpr auto kChanges = std::to_array<std::pair<std::string_view, std::string_view>>({{" .", "."},
-                                                                                          {" ?", "?"},
-                                                                                          {" !", "!"},
-                                                                                          {" ,", ","},
-                                                                                          {" ' ", "'"},
-                                                                                          {" n't", "n't"},
-                                                                                          {" 'm", "'m"},
-                                                                                          {" do not", " don't"},
-                                                                                          {" 's", "'s"},
-                                                                                          {" 've", "'ve"},
-                                                                                          {" 're", "'re"}});
+  static constexpr std::pair<std::string_view, std::string_view> kChanges[] = {
+      {" .", "."},   {" ?", "?"},           {" !", "!"},   {" ,", ","},     {" ' ", "'"},    {" n't", "n't"},
+      {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"},
+  };
   for (std::string& token : tokens) {
     for (const auto& [from, to] : kChanges) {
       if (token.find(from) != std::string::npos) token = replaced(Pattern::literal(std::string(from)), token, to);
@@ -83,7 +75,11 @@ void join_fallback_bytes(Tokens& tokens) {
   Tokens joined;
   for (size_t i = 0; i < tokens.size();) {
     std::string run;
-    for (std::optional<char> byte; i < tokens.size() && (byte = fallback_byte(tokens[i])); ++i) run.push_back(*byte);
+    for (; i < tokens.size(); ++i) {
+      const std::optional<char> byte = fallback_byte(tokens[i]);
+      if (!byte) break;
+      run.push_back(*byte);
+    }
     if (run.empty()) {
       joined.push_back(std::move(tokens[i++]));
     } else if (run.size() == 1 || valid_length(run) == run.size()) {
@@ -127,7 +123,7 @@ Decoder::Decoder(const io::Json& stage) {
       steps_.emplace_back(unspell_bytes);
     } else if (type == "Metaspace") {
       steps_.push_back(replace_in_tokens(Pattern::literal(read_character(step["replacement"])),
-                                         read_prepend_scheme(step) == Prepend::kNever ? " " : "", " "));
+                                         read_prepend_scheme(step) == Prepend::never ? " " : "", " "));
     } else if (type == "Replace") {
       const std::string_view content = step["content"].string();
       steps_.push_back(replace_in_tokens(Pattern::read(step["pattern"]), content, content));

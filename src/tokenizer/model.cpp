@@ -82,8 +82,8 @@ std::unique_ptr<WordModel> read_model(const io::Json& model) {
 }
 
 std::unique_ptr<WordModel> hashed_model(int size) {
-  if (size < 1 || size > kMaxTokens) {
-    throw std::invalid_argument(fmt::format("a vocabulary has from 1 to {} tokens, not {}", kMaxTokens, size));
+  if (size < 1 || size > kMostVocabulary) {
+    throw std::invalid_argument(fmt::format("a vocabulary has from 1 to {} tokens, not {}", kMostVocabulary, size));
   }
   std::vector<std::string> names(size);
   for (int id = 0; id < size; ++id) names[id] = fmt::format("<{}>", id);

@@ -71,9 +71,9 @@ Encoding PostProcessor::fill(const Template& items, std::span<const int> first, 
   Encoding encoding;
   encoding.ids.reserve(first.size() + second.size() + items.size());
   for (const Item& item : items) {
-    const std::span<const int> ids = item.id == kFirstText    ? first
-                                     : item.id == kSecondText ? second
-                                                              : std::span(&item.id, 1);
+    std::span<const int> ids(&item.id, 1);
+    if (item.id == kFirstText) ids = first;
+    if (item.id == kSecondText) ids = second;
     if (item.type != 0 && !ids.empty()) {
       encoding.types.resize(encoding.ids.size());
       encoding.types.insert(encoding.types.end(), ids.size(), item.type);

@@ -33,20 +33,20 @@ namespace {
 
 using Next = PreTokenizer::Next;
 
-constexpr size_t kMaxPreTokenizers = 64;  // each is a level of recursion
-constexpr size_t kMaxRespellings = 4;     // each may multiply the length of the text
+constexpr size_t kMostPreTokenizers = 64;  // each is a level of recursion
+constexpr size_t kMostRespellings = 4;     // each may multiply the length of the text
 constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 /// What becomes of the delimiters.
-enum class Behavior { kRemoved, kIsolated, kMergedWithPrevious, kMergedWithNext, kContiguous };
+enum class Behavior { removed, isolated, merged_with_previous, merged_with_next, contiguous };
 
 Behavior read_behavior(const io::Json& behavior) {
   const std::string_view name = behavior.string("Isolated");
-  if (name == "Removed") return Behavior::kRemoved;
-  if (name == "Isolated") return Behavior::kIsolated;
-  if (name == "MergedWithPrevious") return Behavior::kMergedWithPrevious;
-  if (name == "MergedWithNext") return Behavior::kMergedWithNext;
-  if (name == "Contiguous") return Behavior::kContiguous;
+  if (name == "Removed") return Behavior::removed;
+  if (name == "Isolated") return Behavior::isolated;
+  if (name == "MergedWithPrevious") return Behavior::merged_with_previous;
+  if (name == "MergedWithNext") return Behavior::merged_with_next;
+  if (name == "Contiguous") return Behavior::contiguous;
   refuse(behavior);
 }
 
@@ -56,12 +56,12 @@ void cut(std::string_view piece, Behavior behavior, bool invert, const Next& nex
   size_t start = 0, seen = 0;  // the part that is growing
   bool after_delimiter = false;
   const auto extend = [&](size_t end, bool delimiter) {
-    const bool joins = (behavior == Behavior::kMergedWithPrevious && delimiter && !after_delimiter) ||
-                       (behavior == Behavior::kMergedWithNext && !delimiter && after_delimiter) ||
-                       (behavior == Behavior::kContiguous && delimiter == after_delimiter);
+    const bool joins = (behavior == Behavior::merged_with_previous && delimiter && !after_delimiter) ||
+                       (behavior == Behavior::merged_with_next && !delimiter && after_delimiter) ||
+                       (behavior == Behavior::contiguous && delimiter == after_delimiter);
     if (!joins) {
       next(piece, start, seen);
-      start = behavior == Behavior::kRemoved && delimiter ? end : seen;
+      start = behavior == Behavior::removed && delimiter ? end : seen;
     }
     seen = end;
     after_delimiter = delimiter;
@@ -116,7 +116,7 @@ PreTokenizer::Step mark_spaces(const std::string& marker, Prepend prepend) {
   return [marker, prepend, space = Pattern::literal(" ")](std::string_view piece, const Next& next) {
     std::string& marked = *next.buffers;
     marked.clear();
-    const bool wanted = prepend == Prepend::kAlways || (prepend == Prepend::kFirst && next.first);
+    const bool wanted = prepend == Prepend::always || (prepend == Prepend::first && next.first);
     if (wanted && !piece.starts_with(' ') && !piece.starts_with(marker)) marked.append(marker);
     space.replace(piece, marker, marked);
     next(marked, 0, marked.size());
@@ -126,14 +126,14 @@ PreTokenizer::Step mark_spaces(const std::string& marker, Prepend prepend) {
 }  // namespace
 
 PreTokenizer::PreTokenizer(const std::vector<io::Json>& steps) {
-  if (steps.size() > kMaxPreTokenizers) {
-    steps[kMaxPreTokenizers].fail(fmt::format("is past the limit of {} steps", kMaxPreTokenizers));
+  if (steps.size() > kMostPreTokenizers) {
+    steps[kMostPreTokenizers].fail(fmt::format("is past the limit of {} steps", kMostPreTokenizers));
   }
   size_t respellings = 0;
   for (const io::Json& step : steps) {
     const std::string_view type = step["type"].string();
-    if ((type == "ByteLevel" || type == "Metaspace") && ++respellings > kMaxRespellings) {
-      step.fail(fmt::format("is past the limit of {} ByteLevel and Metaspace steps", kMaxRespellings));
+    if ((type == "ByteLevel" || type == "Metaspace") && ++respellings > kMostRespellings) {
+      step.fail(fmt::format("is past the limit of {} ByteLevel and Metaspace steps", kMostRespellings));
     }
     add(step);
   }
@@ -142,32 +142,32 @@ PreTokenizer::PreTokenizer(const std::vector<io::Json>& steps) {
 void PreTokenizer::add(const io::Json& step) {
   const std::string_view type = step["type"].string();
   if (type == "BertPreTokenizer") {
-    steps_.push_back(split_at_characters(is_space, Behavior::kRemoved));
-    steps_.push_back(split_at_characters(is_punctuation, Behavior::kIsolated));
+    steps_.push_back(split_at_characters(is_space, Behavior::removed));
+    steps_.push_back(split_at_characters(is_punctuation, Behavior::isolated));
   } else if (type == "WhitespaceSplit") {
-    steps_.push_back(split_at_characters(is_space, Behavior::kRemoved));
+    steps_.push_back(split_at_characters(is_space, Behavior::removed));
   } else if (type == "Whitespace") {
     const Pattern words = Pattern::regex(fmt::format(R"([{0}]+|[^{0}\s]+)", kWordCharacters));
-    steps_.push_back(split_at_pattern(words, Behavior::kRemoved, true));
+    steps_.push_back(split_at_pattern(words, Behavior::removed, true));
   } else if (type == "Punctuation") {
     steps_.push_back(split_at_characters(is_punctuation, read_behavior(step["behavior"])));
   } else if (type == "Digits") {
     const bool individual = step["individual_digits"].boolean();
-    steps_.push_back(split_at_characters(is_numeric, individual ? Behavior::kIsolated : Behavior::kContiguous));
+    steps_.push_back(split_at_characters(is_numeric, individual ? Behavior::isolated : Behavior::contiguous));
   } else if (type == "Split") {
     steps_.push_back(split_at_pattern(Pattern::read(step["pattern"]), read_behavior(step["behavior"]),
                                       step["invert"].boolean(false)));
   } else if (type == "ByteLevel") {
     if (step["add_prefix_space"].boolean()) steps_.emplace_back(add_prefix_space);
     if (step["use_regex"].boolean(true)) {
-      steps_.push_back(split_at_pattern(Pattern::regex(kGpt2Words), Behavior::kIsolated));
+      steps_.push_back(split_at_pattern(Pattern::regex(kGpt2Words), Behavior::isolated));
     }
     steps_.emplace_back(spell_bytes);
   } else if (type == "Metaspace") {
     const std::string marker = read_character(step["replacement"]);
     steps_.push_back(mark_spaces(marker, read_prepend_scheme(step)));
     if (step["split"].boolean(true)) {
-      steps_.push_back(split_at_pattern(Pattern::literal(marker), Behavior::kMergedWithNext));
+      steps_.push_back(split_at_pattern(Pattern::literal(marker), Behavior::merged_with_next));
     }
   } else {
     refuse(step["type"]);

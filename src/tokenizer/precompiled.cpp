@@ -24,7 +24,9 @@ std::string read_base64(const io::Json& encoded) {
     if (value == std::string_view::npos) encoded.fail("is not base64");
     bits = bits << 6 | value;
     count += 6;
-    if (count >= 8) bytes.push_back(static_cast<char>(bits >> (count -= 8)));
+    if (count < 8) continue;
+    count -= 8;
+    bytes.push_back(static_cast<char>(bits >> count));
   }
   return bytes;
 }
@@ -55,6 +57,7 @@ class Precompiled {
       start = at;
       at = cluster_end(text, at);
       const std::string_view cluster = text.substr(start, at - start);
+      // As in the library, only a cluster of under six bytes is looked up whole.
       if (const char* whole = cluster.size() < 6 ? replacement(cluster) : nullptr) {
         out.append(whole);
         continue;

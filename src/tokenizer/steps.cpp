@@ -22,10 +22,10 @@ std::vector<io::Json> list_steps(const io::Json& stage, std::string_view key) {
 void refuse(const io::Json& setting) { setting.fail(fmt::format("is {}, which is not supported", setting.dump())); }
 
 void check_growth(std::string_view stage, size_t given, size_t made) {
-  constexpr size_t kMaxGrowth = 64, kSlack = 4096;  // NFKD's worst is 11 times
-  if (made <= kMaxGrowth * given + kSlack) return;
+  constexpr size_t kMostGrowth = 64, kSlack = 4096;  // NFKD's worst is 11 times
+  if (made <= kMostGrowth * given + kSlack) return;
   throw std::runtime_error(
-      fmt::format("tokenizer.json: the {} makes the text longer than the limit of {} times", stage, kMaxGrowth));
+      fmt::format("tokenizer.json: the {} makes the text longer than the limit of {} times", stage, kMostGrowth));
 }
 
 std::string read_character(const io::Json& setting) {
@@ -37,11 +37,11 @@ std::string read_character(const io::Json& setting) {
 }
 
 Prepend read_prepend_scheme(const io::Json& metaspace) {
-  if (!metaspace["add_prefix_space"].boolean(true)) return Prepend::kNever;
+  if (!metaspace["add_prefix_space"].boolean(true)) return Prepend::never;
   const std::string_view scheme = metaspace["prepend_scheme"].string("always");
-  if (scheme == "always") return Prepend::kAlways;
-  if (scheme == "first") return Prepend::kFirst;
-  if (scheme == "never") return Prepend::kNever;
+  if (scheme == "always") return Prepend::always;
+  if (scheme == "first") return Prepend::first;
+  if (scheme == "never") return Prepend::never;
   refuse(metaspace["prepend_scheme"]);
 }
 

@@ -22,7 +22,7 @@ void check_growth(std::string_view stage, size_t given, size_t made);
 std::string read_character(const io::Json& setting);
 
 /// When Metaspace puts its marker before a piece of text.
-enum class Prepend { kAlways, kFirst, kNever };
+enum class Prepend { always, first, never };
 Prepend read_prepend_scheme(const io::Json& metaspace);
 
 }  // namespace sextant::tokenizer

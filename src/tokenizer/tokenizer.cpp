@@ -19,8 +19,7 @@
 namespace sextant::tokenizer {
 namespace {
 
-/// Metaspace's "first" asks where a piece lay before normalising. That is not tracked, so steps that blur it are
-/// refused.
+/// Metaspace's "first" asks where a piece lay before normalising. That is not tracked, so what blurs it is refused.
 void check_start_is_known(const std::vector<io::Json>& normalizers, const std::vector<io::Json>& pre_tokenizers) {
   const bool start_may_vanish = std::ranges::any_of(normalizers, [](const io::Json& step) {
     const std::string_view type = step["type"].string();
@@ -29,7 +28,7 @@ void check_start_is_known(const std::vector<io::Json>& normalizers, const std::v
   });
   for (size_t i = 0; i < pre_tokenizers.size(); ++i) {
     const io::Json& step = pre_tokenizers[i];
-    if (step["type"].string() == "Metaspace" && read_prepend_scheme(step) == Prepend::kFirst &&
+    if (step["type"].string() == "Metaspace" && read_prepend_scheme(step) == Prepend::first &&
         (start_may_vanish || (i > 0 && !normalizers.empty()))) {
       step["prepend_scheme"].fail("is \"first\", which is not supported after these steps");
     }

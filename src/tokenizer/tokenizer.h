@@ -55,8 +55,4 @@ class Tokenizer {
   std::unique_ptr<Stages> stages_;
 };
 
-/// Moves the whole characters at the front of `pending` to the end of `text`, with U+FFFD for bytes that form none.
-/// An unfinished last character stays, unless `flush`. It does not allocate while `text` has room.
-void take_characters(std::string& pending, std::string& text, bool flush);
-
 }  // namespace sextant::tokenizer

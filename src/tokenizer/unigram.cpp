@@ -26,10 +26,11 @@ double as_the_library_reads(double score) {
   bool fraction = false;
   for (const char c : std::string_view(text.data(), end)) {
     if (fraction) power *= 10;
-    if (c == '.')
+    if (c == '.') {
       fraction = true;
-    else
+    } else {
       digits = digits * 10 + (c - '0');
+    }
   }
   return std::copysign(static_cast<double>(digits) / power, score);
 }
@@ -129,8 +130,8 @@ std::unique_ptr<WordModel> unigram_model(const io::Json& model) {
     tokens.push_back(both[0].string());
     scores.push_back(as_the_library_reads(both[1].number()));
   }
-  if (tokens.empty() || tokens.size() > kMaxTokens) {
-    model["vocab"].fail(fmt::format("should have from 1 to {} tokens, not {}", kMaxTokens, tokens.size()));
+  if (tokens.empty() || tokens.size() > kMostVocabulary) {
+    model["vocab"].fail(fmt::format("should have from 1 to {} tokens, not {}", kMostVocabulary, tokens.size()));
   }
   return std::make_unique<Unigram>(Vocabulary(tokens), std::move(scores), model);
 }

@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <cstring>
 
-#include "tokenizer/tokenizer.h"
-
 namespace sextant::tokenizer {
 namespace {
 

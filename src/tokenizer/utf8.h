@@ -22,8 +22,8 @@ inline char32_t next_character(std::string_view text, size_t& at) {
 
 /// The character that ends at `at` of valid UTF-8; `at` moves to its start.
 inline char32_t previous_character(std::string_view text, size_t& at) {
-  while (is_continuation(text[--at])) {
-  }
+  --at;
+  while (is_continuation(text[at])) --at;
   size_t start = at;
   return next_character(text, start);
 }
@@ -35,6 +35,10 @@ void append_character(char32_t character, std::string& text);
 
 /// The length of the longest prefix that is UTF-8.
 size_t valid_length(std::string_view bytes);
+
+/// Moves the whole characters at the front of `pending` to the end of `text`, with U+FFFD for bytes that form none.
+/// An unfinished last character stays, unless `flush`. It does not allocate while `text` has room.
+void take_characters(std::string& pending, std::string& text, bool flush);
 
 /// `bytes` with U+FFFD for whatever forms no character.
 std::string repaired(std::string bytes);

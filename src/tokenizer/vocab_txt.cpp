@@ -82,8 +82,8 @@ Vocabulary read_vocab_txt(const std::filesystem::path& file) {
     if (valid_length(line) != line.size()) {
       throw std::runtime_error(fmt::format("{}: line {} is not UTF-8", file.string(), tokens.size()));
     }
-    if (tokens.size() > kMaxTokens) {
-      throw std::runtime_error(fmt::format("{} has more than {} tokens", file.string(), kMaxTokens));
+    if (tokens.size() > kMostVocabulary) {
+      throw std::runtime_error(fmt::format("{} has more than {} tokens", file.string(), kMostVocabulary));
     }
     rest.remove_prefix(line.size());
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
@@ -104,7 +104,8 @@ io::Json vocab_txt_settings(const io::Repository& repository, const Vocabulary& 
   std::map<std::string_view, std::string_view> named;           // by role
   std::vector<std::pair<std::string_view, io::Json>> specials;  // with their flags
   for (const auto& [key, for_bert, for_mpnet] : kSpecialRoles) {
-    named[key] = setting(key) ? content_of(setting(key)) : mpnet ? for_mpnet : for_bert;
+    const std::string_view usual = mpnet ? for_mpnet : for_bert;
+    named[key] = setting(key) ? content_of(setting(key)) : usual;
     specials.emplace_back(named[key], setting(key));
   }
   for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
@@ -126,8 +127,9 @@ io::Json vocab_txt_settings(const io::Repository& repository, const Vocabulary& 
         std::ranges::any_of(specials, [text = token.first](auto& other) { return other.first == text; });
     added.add(token.first, token.second, special);
   }
-  for (const auto& [content, flags] : specials)
+  for (const auto& [content, flags] : specials) {
     added.add(content, flags, true, mpnet && content == named["mask_token"]);
+  }
 
   const std::string source = repository.name() + ": vocab.txt with tokenizer_config.json";
   const auto tokens = read_added_tokens(io::Json::parse(added.json(), source), vocabulary);

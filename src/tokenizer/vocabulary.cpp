@@ -9,7 +9,8 @@ namespace sextant::tokenizer {
 
 int read_id(const io::Json& id) {
   const int64_t value = id.integer();
-  if (value < 0 || value >= kMaxTokens) id.fail(fmt::format("should be from 0 to {}, not {}", kMaxTokens - 1, value));
+  if (value < 0 || value >= kMostVocabulary)
+    id.fail(fmt::format("should be from 0 to {}, not {}", kMostVocabulary - 1, value));
   return static_cast<int>(value);
 }
 

@@ -10,10 +10,10 @@
 namespace sextant::tokenizer {
 
 /// Every id in a file is below this, far above any real vocabulary.
-inline constexpr int kMaxTokens = 1 << 22;
+inline constexpr int kMostVocabulary = 1 << 22;
 inline constexpr int kNoToken = -1;
 
-/// An id from a file, refused unless it is from 0 to kMaxTokens - 1.
+/// An id from a file, refused unless it is from 0 to kMostVocabulary - 1.
 int read_id(const io::Json& id);
 
 /// Tokens by id, and ids by token, in flat tables.

@@ -210,7 +210,10 @@ TEST_F(Download, AStallIsAbandonedAndRetried) {
   environment_.set("HF_HUB_DOWNLOAD_TIMEOUT", "0.5");
   tamper([first = true](const Request& request, Reply& reply) mutable {
     if (std::exchange(first, false)) reply.mute = reply.stall = true;
-    if (request.method == "GET" && request.range.empty()) reply.cut_after = 7, reply.stall = true;
+    if (request.method == "GET" && request.range.empty()) {
+      reply.cut_after = 7;
+      reply.stall = true;
+    }
   });
   EXPECT_EQ(weights(), kWeights.contents);
   EXPECT_EQ(ranges().back(), "bytes=7-");

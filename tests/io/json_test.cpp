@@ -70,8 +70,9 @@ TEST(Json, BadTextIsExplained) {
       {R"({"a": [1, 2)", "cut short"},
       {"{} {}", "not valid JSON"},
       {"<html>", "not valid JSON"}};
-  for (const auto& bad : cases)
+  for (const auto& bad : cases) {
     EXPECT_TRUE(fails_with([&] { Json::parse(bad.first, "x.json"); }, {"x.json: ", bad.second}));
+  }
 }
 
 TEST(Json, NestingIsLimited) {

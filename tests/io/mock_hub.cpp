@@ -72,7 +72,8 @@ Environment::~Environment() {
 void Environment::set(const std::string& name, const std::string& value) {
   const char* old = std::getenv(name.c_str());
   before_.try_emplace(name, old == nullptr ? "" : old);
-  value.empty() ? unsetenv(name.c_str()) : setenv(name.c_str(), value.c_str(), 1);
+  unsetenv(name.c_str());
+  if (!value.empty()) setenv(name.c_str(), value.c_str(), 1);
 }
 
 Hub::Hub()

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "io/weight_files.h"
 #include "support/support.h"
 
 namespace sextant::test {

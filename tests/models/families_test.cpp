@@ -7,7 +7,9 @@ namespace {
 constexpr double kTinyTolerance = 1e-5;
 
 bool hidden_states_match(const Case& test, const Model& model, double tolerance = kTinyTolerance) {
-  return near(test.sample(model.forward(test.inputs()).values), test.expected("hidden"), tolerance);
+  const std::vector<float> actual = test.sample(model.forward(test.inputs()).values);
+  EXPECT_EQ(actual.size(), test.expected("hidden").size()) << "a mismatch must lie in the values";
+  return near(actual, test.expected("hidden"), tolerance);
 }
 
 TEST(Families, MatchTransformersWithEveryHeadAndSetting) {
@@ -90,10 +92,10 @@ TEST(Rope, OldAndNewSpellingsGiveTheSameSpec) {
 }
 
 TEST(Rope, EveryScalingShowsInTheResult) {
-  const Case unscaled = Case::named("rope-default");
+  const Model unscaled = Case::named("rope-default").load();
   for (const Case& test : Case::tiny("network")) {
-    if (!test.name.starts_with("rope-") || test.name.starts_with(unscaled.name)) continue;
-    EXPECT_FALSE(near(test.expected("hidden"), unscaled.expected("hidden"), 1e-2)) << test.name;
+    if (!test.name.starts_with("rope-") || test.name.starts_with("rope-default")) continue;
+    EXPECT_FALSE(hidden_states_match(test, unscaled, 1e-2)) << test.name;
   }
 }
 

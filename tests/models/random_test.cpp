@@ -44,7 +44,10 @@ TEST(RandomModels, HaveStandardNormalTables) {
   const Array words = random_f32("", "none").forward({ids}, {.layer = 0}).values;
   for (const Array& table : {words, random_f32("", "learned").tables(1000).added}) {
     double mean = 0, square = 0;
-    for (const float value : table.values) mean += value / 64000, square += value * value / 64000;
+    for (const float value : table.values) {
+      mean += value / 64000;
+      square += value * value / 64000;
+    }
     EXPECT_NEAR(mean, 0, 0.02);
     EXPECT_NEAR(square, 1, 0.03);
   }
@@ -57,14 +60,15 @@ TEST(RandomModels, SeeOnlyTheirWindow) {
 }
 
 TEST(RandomModels, RefuseABadName) {
+  // A message starts with the name, so none of these parts may lie in it.
   const std::pair<const char*, const char*> names[] = {{"depth=2", "no option \"depth\""},
                                                        {"layers", "key=value"},
                                                        {"layers=0", "from 1 to 1024"},
                                                        {"width=6x", "\"6x\""},
-                                                       {"seed=-1", "seed"},
+                                                       {"seed=-1", "seed is \"-1\""},
                                                        {"heads=5", "5 heads"},
                                                        {"seed=1,seed=2", "twice"},
-                                                       {"positional=compass", "compass"},
+                                                       {"positional=compass", "no scheme \"compass\""},
                                                        {"width=65536,heads=256,layers=1024", "limit"}};
   for (const auto& [options, message] : names) {
     EXPECT_TRUE(fails_with([&] { random_f32(options); }, {message}));

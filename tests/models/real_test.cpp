@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cases.h"
-#include "io/safetensors.h"
+#include "io/weight_files.h"
 
 namespace sextant::test {
 namespace {
@@ -37,25 +37,22 @@ class RealCheckpoint : public testing::TestWithParam<RealBar> {};
 
 TEST_P(RealCheckpoint, MatchesTheReference) {
   const Case test = Case::named(GetParam().name, /*real=*/true);
-  std::optional<Model> model;
   SKIP_UNLESS_FETCHED(io::read_weights(io::Repository(std::string(test.record["model"].string()))));
-  model = test.load();
-  test.check(*model, GetParam().tolerance);
+  test.check(test.load(), GetParam().tolerance);
 
-  model.reset();
-  model = test.load({});
+  const Model model = test.load({});
   if (!test.expected("vectors").empty()) {
     Inputs texts;
     for (const io::Json& text : test.record["texts"].items()) texts.emplace_back(std::string(text.string()));
-    expect_close_vectors(model->embed(texts.empty() ? test.inputs() : texts).values, test.expected("vectors"),
+    expect_close_vectors(model.embed(texts.empty() ? test.inputs() : texts).values, test.expected("vectors"),
                          GetParam());
   } else if (const io::Json perplexity = test.record["perplexity"]) {
     // One paragraph is a small sample: its figure swings more than a corpus's does.
-    EXPECT_NEAR(model->perplexity(test.inputs()[0]).perplexity / perplexity.number(), 1, 0.03);
+    EXPECT_NEAR(model.perplexity(test.inputs()[0]).perplexity / perplexity.number(), 1, 0.03);
   } else {
     const io::Json query = test.record["query"];
     const Result result =
-        query ? model->rerank(std::string(query.string()), test.inputs()) : model->classify(test.inputs());
+        query ? model.rerank(std::string(query.string()), test.inputs()) : model.classify(test.inputs());
     const size_t choices = result.values.shape.back();
     EXPECT_EQ(best_of_each(result.values.values, choices), best_of_each(test.expected("scores"), choices));
     EXPECT_TRUE(near(result.values.values, test.expected("scores"), 0.02));

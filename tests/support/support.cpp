@@ -61,7 +61,10 @@ testing::AssertionResult near(std::span<const float> actual, std::span<const flo
       return testing::AssertionFailure() << "value " << i << " is " << actual[i] << ", against " << expected[i];
     }
     scale = std::max<double>(scale, std::abs(expected[i]));
-    if (gap > worst) worst = gap, worst_index = i;
+    if (gap > worst) {
+      worst = gap;
+      worst_index = i;
+    }
   }
   return testing::AssertionResult(worst <= tolerance * scale)
          << "value " << worst_index << " is " << actual[worst_index] << ", against " << expected[worst_index]
@@ -69,10 +72,13 @@ testing::AssertionResult near(std::span<const float> actual, std::span<const flo
 }
 
 double cosine(std::span<const float> a, std::span<const float> b) {
+  if (a.size() != b.size()) throw std::logic_error("a cosine needs two vectors of one size");
   double ab = 0, aa = 0, bb = 0;
   for (size_t i = 0; i < a.size(); ++i) {
     const double x = a[i], y = b[i];
-    ab += x * y, aa += x * x, bb += y * y;
+    ab += x * y;
+    aa += x * x;
+    bb += y * y;
   }
   return ab / std::sqrt(aa * bb);
 }

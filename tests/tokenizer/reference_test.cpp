@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "fixtures.h"
+#include "tokenizer/utf8.h"
 
 namespace sextant::tokenizer {
 namespace {
@@ -51,8 +52,9 @@ TEST_P(Family, StreamsWhatItDecodes) {
     size_t start = 1;
     while (tokenizer->bytes(ids[start - 1]).empty()) ++start;
     std::string pending, text = tokenizer->decode(std::span(ids).first(start), true);
-    for (const int id : std::span(ids).subspan(start))
+    for (const int id : std::span(ids).subspan(start)) {
       take_characters(pending.append(tokenizer->bytes(id)), text, false);
+    }
     EXPECT_EQ(pending, "");
     EXPECT_EQ(text, expected["decoded"].items()[i].string());
   }

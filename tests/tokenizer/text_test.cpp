@@ -3,6 +3,7 @@
 #include <set>
 
 #include "fixtures.h"
+#include "tokenizer/utf8.h"
 
 namespace sextant::tokenizer {
 namespace {

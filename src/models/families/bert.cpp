@@ -18,7 +18,8 @@ Architecture post_norm_encoder(Config& config, const Binder& weights, const Enco
   model.embedding.words = weights.words(config, plan.tie, plan.sizes);
   model.embedding.norm = weights.layer_norm("embeddings.LayerNorm", width, plan.epsilon);
 
-  const int rows = config.size("max_position_embeddings", kMostPositions), first_row = plan.padding_id + 1;
+  const int rows = config.size("max_position_embeddings", kMostPositions);
+  const int first_row = plan.padding_id + 1;
   if (rows <= first_row) {
     config["max_position_embeddings"].fail(fmt::format("is {}, but positions start at row {}", rows, first_row));
   }
@@ -57,7 +58,7 @@ void encoder_head(Config& config, const Binder& weights, const EncoderHeads& hea
       if (!weights.has(fmt::format("{}.weight", heads.transform))) break;  // saved without its head, as embedders are
       model.token_head = {{weights.linear(heads.transform, width, width), heads.transform_activation,
                            weights.layer_norm(heads.transform_norm, width, model.embedding.norm.epsilon)},
-                          {weights.vocabulary_head(config, heads.tie, model, {heads.bias, heads.tied_bias})}};
+                          {weights.vocabulary_head(config, heads.tie, model, heads.biases)}};
       break;
     case Task::sequence_labels:
       model.sequence_head = {{weights.linear(heads.pooler, width, width), heads.pooler_activation},
@@ -91,8 +92,7 @@ void bert_head(Config& config, const Binder& weights, Architecture& model) {
                 .transform_activation = config.activation("hidden_act", "gelu"),
                 .transform_norm = "cls.predictions.transform.LayerNorm",
                 .tie = kBertTie,
-                .bias = "cls.predictions.decoder.bias",
-                .tied_bias = "cls.predictions.bias"},
+                .biases = {"cls.predictions.decoder.bias", "cls.predictions.bias"}},
                model);
 }
 

@@ -42,8 +42,7 @@ struct EncoderHeads {
   layers::Activation transform_activation;
   const char* transform_norm;
   Tie tie;
-  const char* bias;  // the two tied names of the vocabulary's bias
-  const char* tied_bias;
+  std::vector<std::string> biases;  // the names that the vocabulary's bias may be stored under
 };
 
 void encoder_head(Config& config, const Binder& weights, const EncoderHeads& heads, Architecture& model);

@@ -33,8 +33,7 @@ void distilbert_head(Config& config, const Binder& weights, Architecture& model)
                 .transform_activation = config.activation("activation", "gelu"),
                 .transform_norm = "vocab_layer_norm",
                 .tie = kDistilBertTie,
-                .bias = "vocab_projector.bias",
-                .tied_bias = "vocab_projector.bias"},
+                .biases = {"vocab_projector.bias"}},
                model);
 }
 

@@ -27,6 +27,11 @@ std::vector<std::optional<int>> llama_windows(Config& config, std::string_view t
   return windows;
 }
 
+int llama_head_width(Config& config, std::string_view type, const Sizes& sizes) {
+  if (config["head_dim"]) return config.size("head_dim", kMostHeadWidth);
+  return config.size("head_dim", kMostHeadWidth, type == "qwen3" ? 128 : config.head_width(sizes));
+}
+
 std::string llama_spec(const Config& config, int head_width, int positions) {
   const io::Json scaling =
       config["rope_scaling"].members().empty() ? config["rope_parameters"] : config["rope_scaling"];
@@ -40,8 +45,7 @@ Architecture llama_body(Config& config, const Binder& weights) {
   const std::string_view type = config["model_type"].string();
   const Sizes sizes = config.sizes();
   const auto [vocabulary, width, depth, heads, feed_forward] = sizes;
-  const int usual_head_width = config["head_dim"] ? 0 : type == "qwen3" ? 128 : config.head_width(sizes);
-  const int head_width = config.size("head_dim", kMostHeadWidth, usual_head_width);
+  const int head_width = llama_head_width(config, type, sizes);
   const int key_heads = config.size("num_key_value_heads", kMostHeads, heads);
   if (heads % key_heads != 0) {
     config["num_key_value_heads"].fail(fmt::format("is {}, which does not divide the {} heads", key_heads, heads));
@@ -60,7 +64,8 @@ Architecture llama_body(Config& config, const Binder& weights) {
     const std::string at = fmt::format("layers.{}.", layer);
     layers::BlockWeights& block = model.blocks.emplace_back();
     block.attention_norm = weights.rms_norm(at + "input_layernorm", width, epsilon);
-    layers::AttentionWeights& attention = block.attention = scaled_attention(heads, head_width, /*causal=*/true);
+    layers::AttentionWeights& attention = block.attention;
+    attention = scaled_attention(heads, head_width, /*causal=*/true);
     attention.key_heads = key_heads;
     attention.window = windows[layer];
     attention.query = weights.linear(at + "self_attn.q_proj", heads * head_width, width, input_bias);

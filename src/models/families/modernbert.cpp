@@ -27,7 +27,10 @@ RopeSettings modernbert_rope(const Config& config, bool sliding) {
                     config["global_rope_theta"], 160000};
   // A local base of null stands for the global one.
   const bool shares_base = config.json().has("local_rope_theta") && !config["local_rope_theta"];
-  if (sliding && !shares_base) rope.base = config["local_rope_theta"], rope.default_base = 10000;
+  if (sliding && !shares_base) {
+    rope.base = config["local_rope_theta"];
+    rope.default_base = 10000;
+  }
   if (rope.scaling["rope_theta"]) rope.base = rope.scaling["rope_theta"];
   if (config["rope_scaling"]) rope.scaling = config["rope_scaling"];
   return rope;
@@ -96,10 +99,9 @@ void modernbert_head(Config& config, const Binder& weights, Architecture& model)
       weights.linear("head.dense", width, width, config.flag("classifier_bias", false)),
       config.activation("classifier_activation", "gelu"), modernbert_norm(config, weights, "head.norm", width)};
   if (task == Task::language_model) {
-    model.token_head = {
-        transform,
-        {config.flag("decoder_bias", true) ? weights.vocabulary_head(config, kModernBertTie, model, {"decoder.bias"})
-                                           : weights.vocabulary_head(config, kModernBertTie, model)}};
+    std::vector<std::string> bias;
+    if (config.flag("decoder_bias", true)) bias = {"decoder.bias"};
+    model.token_head = {transform, {weights.vocabulary_head(config, kModernBertTie, model, bias)}};
     return;
   }
   model.sequence_pooling =

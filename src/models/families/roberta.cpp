@@ -29,8 +29,7 @@ void roberta_head(Config& config, const Binder& weights, Architecture& model) {
                 .transform_activation = layers::Activation::gelu,
                 .transform_norm = "lm_head.layer_norm",
                 .tie = kRobertaTie,
-                .bias = "lm_head.decoder.bias",
-                .tied_bias = "lm_head.bias"},
+                .biases = {"lm_head.decoder.bias", "lm_head.bias"}},
                model);
 }
 

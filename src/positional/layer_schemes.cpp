@@ -1,4 +1,4 @@
-#include "positional/layer.h"
+#include "positional/layer_schemes.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
-#include <utility>
 
 namespace sextant::positional {
 namespace {
@@ -46,7 +45,8 @@ std::optional<Lattice> find_lattice(const std::vector<double>& positions) {
   for (size_t i = 1; i < sorted.size(); ++i) {
     if (sorted[i] - sorted[i - 1] > noise) gap = std::min(gap, sorted[i] - sorted[i - 1]);
   }
-  const double steps = std::round(span / gap), rows = positions.size();
+  const double steps = std::round(span / gap);
+  const double rows = positions.size();
   if (2 * steps + 1 > std::min(rows * rows, kMostTableBytes)) return std::nullopt;
 
   Lattice lattice{.step = steps > 0 ? span / steps : 1, .last_slot = static_cast<int>(steps)};
@@ -101,8 +101,9 @@ std::vector<float> LayerSchemes::added(int rows) const {
       if (table.empty()) allocate_table(table, 1.0 * rows * width);
       for (size_t i = 0; i < width; ++i) {
         float& sum = table[row * width + i];
-        sum = finite_answer(sum + std::exchange(answer[i], 0), *term, "to add at position", positions[row]);
+        sum = finite_answer(sum + answer[i], *term, "to add at position", positions[row]);
       }
+      std::ranges::fill(answer, 0);
     }
   }
   return table;
@@ -171,8 +172,9 @@ std::shared_ptr<const BiasTable> LayerSchemes::bias(int rows) const {
           lattice ? (1.0 * at - lattice->last_slot) * lattice->step : positions[at % rows] - positions[at / rows];
       const float value = bias_at(head, distance);
       if (value == 0) continue;
-      if (table->values.empty())
+      if (table->values.empty()) {
         allocate_table(table->values, 1.0 * context_.heads * table->head_stride + BiasTable::kSpare);
+      }
       table->values[head * table->head_stride + at] = value;
     }
   }

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "positional/tables.h"
 #include "positional/term.h"
 
 namespace sextant::positional {
