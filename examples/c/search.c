@@ -23,7 +23,10 @@ int main(int argc, char** argv) {
     for (size_t i = 0; i < vectors->columns; ++i) {
       cosine += vectors->values[i] * vectors->values[row * vectors->columns + i];
     }
-    if (cosine > best_cosine) best = row, best_cosine = cosine;
+    if (cosine > best_cosine) {
+      best = row;
+      best_cosine = cosine;
+    }
   }
   printf("%s %g\n", texts[best].text, best_cosine);
   sextant_result_free(vectors);

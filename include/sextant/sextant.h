@@ -84,7 +84,14 @@ struct Length {
 
 struct Result {
   Array values;
-  std::vector<Length> lengths;  ///< one per input
+  std::vector<Length> lengths;     ///< one per input
+  std::vector<size_t> first_rows;  ///< input i has the rows of `values` from first_rows[i] up to first_rows[i + 1]
+
+  /// One input's rows, end to end.
+  std::span<const float> of(size_t input) const {
+    const size_t first = first_rows[input], count = first_rows[input + 1] - first;
+    return std::span(values.values).subspan(first * values.columns(), count * values.columns());
+  }
 };
 
 struct GenerateOptions {

@@ -87,14 +87,15 @@ typedef struct sextant_call_options {
 typedef struct sextant_result {
   const float* values; /* [rows, columns] */
   size_t rows, columns;
-  const int32_t* tokens;  /* for each input, how many the model read */
-  const int32_t* dropped; /* for each input, how many truncation cut off */
+  const int32_t* tokens;    /* for each input, how many the model read */
+  const int32_t* dropped;   /* for each input, how many truncation cut off */
+  const size_t* first_rows; /* input i has the rows from first_rows[i] up to first_rows[i + 1] */
 } sextant_result;
 
 /* A row for each input. */
 sextant_status sextant_embed(const sextant_model* model, const sextant_input* inputs, size_t count,
                              const sextant_call_options* options, sextant_result** result);
-/* A row for each token, inputs end to end. */
+/* A row for each token, inputs end to end. A classifier's logits are a row for each input. */
 sextant_status sextant_forward(const sextant_model* model, const sextant_input* inputs, size_t count,
                                const sextant_call_options* options, sextant_result** result);
 /* A row of probabilities for each input. */

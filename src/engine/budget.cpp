@@ -22,7 +22,8 @@ void ThreadBudget::free_all() {
 }
 
 void ThreadBudget::announce() {
-  any_free_ = !free_.empty(), any_waiting_ = !waiting_.empty();
+  any_free_ = !free_.empty();
+  any_waiting_ = !waiting_.empty();
   if (any_free_ && any_waiting_) waiting_.front()->notify_one();
 }
 
@@ -35,7 +36,11 @@ ThreadBudget::Lease::Lease(ThreadBudget& budget, int wanted)
   for (const Lease* lease = outer_; lease != nullptr && !own_; lease = lease->outer_) {
     if (&lease->budget_ == &budget) own_ = std::make_unique<Workspace>();
   }
-  own_ ? held_.push_back(own_.get()) : acquire(/*may_overtake=*/true);
+  if (own_) {
+    held_.push_back(own_.get());
+  } else {
+    acquire(/*may_overtake=*/true);
+  }
   innermost_lease = this;
 }
 

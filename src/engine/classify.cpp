@@ -1,6 +1,7 @@
 // The calls that go through a classifier's head.
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 
 #include "engine/pooling.h"
@@ -22,7 +23,8 @@ Result sequence_logits(const engine::Loaded& model, const Inputs& inputs, const 
         fmt::format("{} has {} labels, and a reranker has one: use classify", model.info.name, head.outputs()));
   }
   engine::Reading reading = reading_for(model, options);
-  reading.query = query, reading.pool_prefix = true;
+  reading.query = query;
+  reading.pool_prefix = true;
   auto [sequences, lengths] = read_inputs(model, inputs, reading);
   for (engine::Sequence& sequence : sequences) {
     if (sequence.ids.empty()) throw InputError(sequence.input, "it has no tokens to classify");
@@ -30,8 +32,8 @@ Result sequence_logits(const engine::Loaded& model, const Inputs& inputs, const 
       sequence.ids.pop_back();
     }
   }
-  return {run_pooled(model, sequences, {&model.checkpoint.architecture.sequence_pooling, 1}, head, options.progress),
-          std::move(lengths)};
+  const std::array poolings{model.checkpoint.architecture.sequence_pooling};
+  return engine::one_row_each(run_pooled(model, sequences, poolings, head, options.progress), std::move(lengths));
 }
 
 void softmax(std::span<float> values) {

@@ -38,7 +38,7 @@ Result Model::embed(const Inputs& inputs, const CallOptions& options) const {
   }
   vectors.shape = {inputs.size(), kept};
   vectors.values.resize(inputs.size() * kept);
-  return {std::move(vectors), std::move(lengths)};
+  return engine::one_row_each(std::move(vectors), std::move(lengths));
 }
 
 }  // namespace sextant

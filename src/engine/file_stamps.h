@@ -16,8 +16,9 @@ class FileStamps {
   /// A random model has no repository, and no files.
   explicit FileStamps(const io::Repository* repository) {
     if (repository == nullptr) return;
-    for (const std::string& name : repository->found())
+    for (const std::string& name : repository->found()) {
       files_.push_back(stamp(name, canonical(*repository->find(name))));
+    }
   }
 
   bool empty() const { return files_.empty(); }

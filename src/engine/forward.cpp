@@ -12,14 +12,16 @@ Result Model::forward(const Inputs& inputs, const CallOptions& options) const {
     throw std::invalid_argument(
         fmt::format("there is no layer {}: they go from 0, the embeddings, to {}", *options.layer, blocks));
   }
-  if (options.logits && options.layer.value_or(blocks) != blocks)
+  if (options.logits && options.layer.value_or(blocks) != blocks) {
     throw std::invalid_argument("logits come only from the last layer");
+  }
   if (options.logits) model.check_head();
   if (options.logits && !model.network.sequence_head().empty()) return classify(inputs, options);
   const layers::Head no_head("", {});
   const layers::Head& head = options.logits ? model.network.token_head() : no_head;
-  if (options.logits && head.empty())
+  if (options.logits && head.empty()) {
     throw std::invalid_argument(model.info.name + " has no head, so it gives no logits");
+  }
 
   engine::Sequences sequences = read_inputs(model, inputs, reading_for(model, options));
   std::vector<size_t> first_rows{0};
@@ -38,17 +40,17 @@ Result Model::forward(const Inputs& inputs, const CallOptions& options) const {
              .progress = options.progress,
              .consume = consume});
   model.check_finite(states.values);
-  return {std::move(states), std::move(sequences.lengths)};
+  return {std::move(states), std::move(sequences.lengths), std::move(first_rows)};
 }
 
 Array Model::attention(const Input& input) const {
   constexpr size_t kMostWeights = size_t{1} << 29;
   const engine::Loaded& model = *state_;
   const engine::Sequences sequences = read_inputs(model, {input}, {.limit = model.info.max_tokens});
-  const size_t blocks = model.info.geometry.layers, heads = model.info.geometry.heads,
-               tokens = sequences.all[0].ids.size();
+  const size_t blocks = model.info.geometry.layers, heads = model.info.geometry.heads;
+  const size_t tokens = sequences.all[0].ids.size();
   if (blocks * heads * tokens > kMostWeights / std::max<size_t>(tokens, 1)) {
-    throw std::invalid_argument(fmt::format("the attention weights of {} tokens would take over 2 GB", tokens));
+    throw std::invalid_argument(fmt::format("the attention weights of {} tokens would take over 2 GiB", tokens));
   }
   Array weights{{blocks, heads, tokens, tokens}, std::vector<float>(blocks * heads * tokens * tokens)};
   run_batch(model, sequences.all, {.attention_weights = weights.values.data()});

@@ -53,15 +53,20 @@ class Generator {
         prompts_(prompts),
         options_(options),
         results_(prompts.size()) {
-    for (int id = 0; model.checkpoint.tokenizer && id < model.info.vocabulary; ++id)
+    for (int id = 0; model.checkpoint.tokenizer && id < model.info.vocabulary; ++id) {
       longest_token_ = std::max(longest_token_, bytes_of(id).size());
+    }
     stepping_.reserve(kMostStreams);
   }
 
   std::vector<Generation> run() {
     ThreadBudget::Lease lease(model_.budget, model_.info.threads);
     spare_cache_ = std::move(lease[0].spare_cache);
-    for (take_turn(lease); !finished(); take_turn(lease)) lease.renew();
+    take_turn(lease);
+    while (!finished()) {
+      lease.renew();
+      take_turn(lease);
+    }
     lease[0].spare_cache = std::move(spare_cache_);
     return std::move(results_);
   }
@@ -116,15 +121,16 @@ class Generator {
                                .cache = stream.cache,
                                .cache_has_layers = true});
       stepping_.push_back(&stream);
-      stream.cached += count, pass.x.count += count;
+      stream.cached += count;
+      pass.x.count += count;
     }
   }
 
   void admit_prompts() {
     for (; next_prompt_ < prompts_.size() && streams_.size() < kMostStreams; ++next_prompt_) {
       const Sequence& prompt = prompts_[next_prompt_];
-      const int room = model_.info.max_tokens - prompt.size(),
-                final_size = prompt.size() + std::min(room, options_.max_new_tokens);
+      const int room = model_.info.max_tokens - prompt.size();
+      const int final_size = prompt.size() + std::min(room, options_.max_new_tokens);
       size_t tokens = final_size;
       for (const Stream& stream : streams_) tokens += stream.final_size;
       if (!streams_.empty() && tokens * transformer_.cache_bytes_per_token() > kMostCacheBytes) return;
@@ -132,8 +138,9 @@ class Generator {
       results_[next_prompt_] = {
           .finish = room < options_.max_new_tokens ? Finish::context_full : Finish::max_new_tokens,
           .prompt_tokens = prompt.size()};
-      if (final_size > prompt.size())
+      if (final_size > prompt.size()) {
         streams_.emplace_back(model_, prompt, final_size, options_, longest_token_, std::move(spare_cache_));
+      }
     }
   }
 
@@ -151,8 +158,8 @@ class Generator {
     Generation& result = results_[stream.input];
     result.text = stream.text.text();
     result.tokens.assign(stream.tokens.begin() + stream.prompt_size, stream.tokens.end());
-    if (is_end || stream.text.stopped())
-      result.finish = stream.text.stopped() ? Finish::stop_string : Finish::end_token;
+    if (is_end) result.finish = Finish::end_token;
+    if (stream.text.stopped()) result.finish = Finish::stop_string;
     spare_cache_ = std::move(stream.memory);
     spare_cache_->reset();
     return true;
@@ -178,9 +185,9 @@ class Generator {
 
 std::vector<Generation> Model::generate(const Inputs& prompts, const GenerateOptions& options) const {
   const engine::Loaded& model = *state_;
-  model.language_head();
+  model.language_head();  // throws if there is none
   engine::Sampler::check(options);
-  if (!options.stop.empty()) model.tokenizer();
+  if (!options.stop.empty()) model.tokenizer();  // likewise
   const engine::Sequences sequences = read_inputs(model, prompts, {.limit = model.info.max_tokens});
   for (const engine::Sequence& prompt : sequences.all) {
     if (prompt.ids.empty()) throw InputError(prompt.input, "the prompt is empty, so there is nothing to continue");

@@ -14,10 +14,12 @@ namespace {
 
 Array find_array(const std::string& name, const models::Architecture* architecture) {
   if (name.ends_with(".npy")) return io::read_npy(name);
-  if (architecture == nullptr)
+  if (architecture == nullptr) {
     throw std::invalid_argument(fmt::format("the array \"{}\" comes from a model: name one", name));
-  if (!architecture->arrays.contains(name))
+  }
+  if (!architecture->arrays.contains(name)) {
     throw std::invalid_argument(fmt::format("the checkpoint has no \"{}\" table", name));
+  }
   return architecture->arrays.at(name)();
 }
 
@@ -62,7 +64,7 @@ ModelInfo describe(Loaded& model, const std::string& name, const Options& option
                  .revision = checkpoint.repository ? checkpoint.repository->revision() : "",
                  .family = checkpoint.family,
                  .geometry = geometry,
-                 .vocabulary = static_cast<int>(architecture.embedding.words.shape()[0]),
+                 .vocabulary = architecture.vocabulary(),
                  .dimensions = settle_pooling(checkpoint.embedding, options.pooling, geometry.width),
                  .max_tokens = length_limit(model, options.max_tokens),
                  .positional = model.positions.spec(),
@@ -113,13 +115,15 @@ Loaded::Loaded(const std::string& name, const Options& options)
   for (const LinearReport& report : network.reports()) {
     if (report.precision != Precision::int8) kept.emplace_back(report.name);
   }
-  if (!kept.empty() && options.log)
+  if (!kept.empty() && options.log) {
     options.log(fmt::format("kept in f32, as int8 is too coarse there: {}", fmt::join(kept, ", ")));
+  }
 }
 
 const tokenizer::Tokenizer& Loaded::tokenizer() const {
-  if (!checkpoint.tokenizer)
+  if (!checkpoint.tokenizer) {
     throw std::runtime_error(info.name + " has no tokenizer.json or vocab.txt, so it takes only token ids");
+  }
   return *checkpoint.tokenizer;
 }
 

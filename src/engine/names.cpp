@@ -18,8 +18,9 @@ constexpr std::array kFinishNames{"end_token", "stop_string", "max_new_tokens", 
 template <class Enum>
 Enum parse_name(std::string_view what, std::string_view name, std::span<const char* const> names) {
   const auto found = std::ranges::find(names, name);
-  if (found == names.end())
+  if (found == names.end()) {
     throw std::invalid_argument(fmt::format("{} \"{}\" is none of {}", what, name, fmt::join(names, ", ")));
+  }
   return static_cast<Enum>(found - names.begin());
 }
 

@@ -10,10 +10,11 @@ namespace sextant {
 Perplexity Model::perplexity(const Input& input, const Progress& progress) const {
   const engine::Loaded& model = *state_;
   const layers::Head& head = model.language_head();
-  const std::vector<int> ids = std::move(read_inputs(model, {input}, {.limit = INT_MAX}).all[0].ids);
+  const std::vector<int> ids = std::move(read_inputs(model, {input}, {}).all[0].ids);
   const size_t window = std::min<size_t>(model.info.max_tokens, ids.size());
-  if (window < 2)
+  if (window < 2) {
     throw std::invalid_argument(fmt::format("perplexity needs a window of two tokens or more, not {}", window));
+  }
 
   std::vector<engine::Sequence> windows;
   for (size_t first = 0; first + 1 < ids.size(); first += window) {
@@ -34,9 +35,13 @@ Perplexity Model::perplexity(const Input& input, const Progress& progress) const
   for (size_t position = 0; position + 1 < window; ++position) {
     double sum = 0;
     size_t count = 0;
-    for (size_t at = position; at + 1 < ids.size(); at += window) sum += losses[at], ++count;
+    for (size_t at = position; at + 1 < ids.size(); at += window) {
+      sum += losses[at];
+      ++count;
+    }
     result.loss_by_position.push_back(sum / count);
-    result.loss += sum, result.tokens += count;
+    result.loss += sum;
+    result.tokens += count;
   }
   result.loss /= result.tokens;
   result.perplexity = std::exp(result.loss);

@@ -32,9 +32,8 @@ void pool(kernels::ConstRows states, int first, Pooling pooling, float* out) {
 
 layers::Keep rows_needed(std::span<const Sequence> sequences, std::span<const Pooling> poolings) {
   if (poolings.size() > 1 || std::ranges::any_of(sequences, &Sequence::unpooled)) return layers::Keep::all;
-  return poolings[0] == Pooling::cls    ? layers::Keep::first
-         : poolings[0] == Pooling::last ? layers::Keep::last
-                                        : layers::Keep::all;
+  if (poolings[0] == Pooling::cls) return layers::Keep::first;
+  return poolings[0] == Pooling::last ? layers::Keep::last : layers::Keep::all;
 }
 
 }  // namespace

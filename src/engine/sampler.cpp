@@ -12,8 +12,9 @@ namespace sextant::engine {
 
 void Sampler::check(const GenerateOptions& options) {
   const auto require = [](bool holds, std::string_view name, double value, std::string_view range) {
-    if (!holds || !std::isfinite(value))
+    if (!holds || !std::isfinite(value)) {
       throw std::invalid_argument(fmt::format("{} is {}, but should be {}", name, value, range));
+    }
   };
   require(options.max_new_tokens >= 0, "max_new_tokens", options.max_new_tokens, "0 or more");
   require(options.temperature >= 0, "temperature", options.temperature, "0 or more");

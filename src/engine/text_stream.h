@@ -28,7 +28,8 @@ class TextStream {
     stopped_ = end < text_.size();
     text_.resize(end);
     if (!stopped_ && !last) {
-      for (end = sent_; end < text_.size() && !starts_a_stop(std::string_view(text_).substr(end));) ++end;
+      end = sent_;
+      while (end < text_.size() && !starts_a_stop(std::string_view(text_).substr(end))) ++end;
     }
     const size_t first = std::exchange(sent_, end);
     return std::string_view(text_).substr(first, end - first);

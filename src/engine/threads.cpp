@@ -32,7 +32,9 @@ class FirstError {
  public:
   void record(size_t index) {
     const std::scoped_lock lock(mutex_);
-    if (index < index_) index_ = index, error_ = std::current_exception();
+    if (index >= index_) return;
+    index_ = index;
+    error_ = std::current_exception();
   }
   bool comes_before(size_t index) const { return index_ < index; }
   void rethrow() const {
@@ -57,8 +59,9 @@ int default_threads(const fs::path& cgroup_root, const fs::path& own_cgroups) {
     if (second == std::string::npos) continue;
     fs::path group = cgroup_root / line.substr(first + 1, second - first - 1);
     cpus = std::min(cpus, cpu_quota(group));
-    for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path())
+    for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path()) {
       cpus = std::min(cpus, cpu_quota(group /= name));
+    }
   }
   return std::max(1, static_cast<int>(std::lround(cpus)));
 }
@@ -85,11 +88,13 @@ void parallel_for(int threads, size_t count, size_t grain, const std::function<v
   // All the threads or one: OpenMP ends those that a smaller team leaves out, and must then start them again.
   parallel(count > grain ? threads : 1, [&](const layers::Team&) {
     for (size_t first = 0; (first = next.fetch_add(grain)) < count;) {
-      for (size_t index = first; index < std::min(count, first + grain) && !error.comes_before(index); ++index) try {
+      for (size_t index = first; index < std::min(count, first + grain) && !error.comes_before(index); ++index) {
+        try {
           work(index);
         } catch (...) {
           error.record(index);
         }
+      }
     }
   });
   error.rethrow();

@@ -4,27 +4,20 @@
 namespace sextant {
 
 Tokenizer::Tokenizer(const std::string& name, const Options& options)
-    : Tokenizer(
-          std::make_shared<const State>(State{models::read_tokenizer(name, engine::hub_options(options)),
-                                              std::make_shared<engine::ThreadBudget>(engine::thread_count(options))})) {
-}
+    : state_(new State{models::read_tokenizer(name, engine::hub_options(options)),
+                       std::make_shared<engine::ThreadBudget>(engine::thread_count(options))}) {}
 
 Tokenizer Model::tokenizer() const {
-  state_->tokenizer();
-  return Tokenizer(std::make_shared<const Tokenizer::State>(
-      Tokenizer::State{state_->checkpoint.tokenizer, {state_, &state_->budget}}));
+  // Both are parts of the model, and keep it alive.
+  const Tokenizer::State shared{{state_, &state_->tokenizer()}, {state_, &state_->budget}};
+  return Tokenizer(std::make_shared<const Tokenizer::State>(shared));
 }
 
 std::vector<std::vector<int>> Tokenizer::encode(const Inputs& inputs) const {
-  const tokenizer::Tokenizer& steps = *state_->tokenizer;
+  const engine::TextReader texts(*state_->tokenizer, {});
   std::vector<std::vector<int>> ids(inputs.size());
   engine::for_each_input(inputs, *state_->budget, [&](const Input& input, size_t index) {
-    if (input.tokens) {
-      ids[index] = *input.tokens;
-    } else {
-      const std::vector<int> first = steps.encode(input.text);
-      ids[index] = (input.pair ? steps.wrap(first, steps.encode(*input.pair)) : steps.wrap(first)).ids;
-    }
+    ids[index] = input.tokens ? std::vector(*input.tokens) : std::move(texts.read(input).front().ids);
   });
   return ids;
 }

@@ -13,8 +13,8 @@ class Embedding {
   /// Writes this thread's share of the tile's rows of x.
   void forward(Range tile, const Pass& pass, const Worker& worker) const;
 
-  int vocabulary() const { return static_cast<int>(weights_.words.shape()[0]); }
-  int width() const { return static_cast<int>(weights_.words.shape()[1]); }
+  int vocabulary() const { return weights_.vocabulary(); }
+  int width() const { return weights_.width(); }
   int token_types() const { return static_cast<int>(weights_.types.size()) / width(); }
 
  private:

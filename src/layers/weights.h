@@ -58,6 +58,9 @@ struct EmbeddingWeights {
   // RoBERTa counts positions by id: this token does not advance the count, and gets this row instead of a position's.
   int padding_id = -1;
   std::vector<float> padding_position;
+
+  int vocabulary() const { return static_cast<int>(words.shape()[0]); }
+  int width() const { return static_cast<int>(words.shape()[1]); }
 };
 
 struct AttentionWeights {

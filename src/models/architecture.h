@@ -28,8 +28,8 @@ struct Architecture {
   Pooling sequence_pooling = Pooling::cls;
   int sequence_padding_id = -1;  // a decoder's classifier reads the last token that does not have this id
 
-  int vocabulary() const { return static_cast<int>(embedding.words.shape()[0]); }
-  int width() const { return static_cast<int>(embedding.words.shape()[1]); }
+  int vocabulary() const { return embedding.vocabulary(); }
+  int width() const { return embedding.width(); }
   bool causal() const { return blocks.front().attention.causal; }
   Geometry geometry() const {
     const layers::AttentionWeights& attention = blocks.front().attention;

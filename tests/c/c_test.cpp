@@ -61,7 +61,10 @@ TEST(C, EmbedsTextsPairsAndTokensWithItsOptions) {
   EXPECT_EQ(result->tokens[0], 5);
   EXPECT_GE(result->dropped[0], 3);
   EXPECT_EQ(result->dropped[2], 0);
-  EXPECT_EQ(output_of(sextant_result_free, sextant_forward, model.get(), &inputs[2], 1U, nullptr)->rows, 3U);
+  const sextant_input twice[] = {inputs[2], inputs[2]};
+  const auto states = output_of(sextant_result_free, sextant_forward, model.get(), twice, 2U, nullptr);
+  EXPECT_EQ(states->rows, 6U);
+  EXPECT_EQ(std::vector(states->first_rows, states->first_rows + 3), (std::vector<size_t>{0, 3, 6}));
   EXPECT_EQ(output_of(sextant_result_free, sextant_embed, model.get(), nullptr, 0U, nullptr)->rows, 0U);
 
   char fingerprint[33];

@@ -108,6 +108,15 @@ TEST(CompareCommand, SaysWhatIsWrong) {
   EXPECT_TRUE(refused(run_compare({"--task", "text"}), 2, {"task text"}));
 }
 
+TEST(CompareCommand, RefusesABadOutputBeforeTheWork) {
+  const TempFolder folder;
+  const std::string row = "{\"text\":\"a cat\"}\n", texts = folder.write("texts.jsonl", row);
+  const Call call = {"-m", kTinyModel, "--field", "text", "-o", texts};
+  EXPECT_TRUE(refused(run_compare(call, {.input_file = texts}), 2, {"may not be the input"}));
+  EXPECT_EQ(read_file(texts), row);
+  EXPECT_TRUE(refused(run_compare({folder.path(), "-o", folder.path() / "missing/out.jsonl"}), 1, {"cannot write"}));
+}
+
 TEST(OrderCommand, GivesTheTrainedModelsAnswers) {
   std::map<std::string, std::vector<io::Json>> answers;
   for (const io::Json& row : run_tool({"order"}).rows()) {

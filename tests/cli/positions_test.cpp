@@ -19,6 +19,11 @@ TEST(PositionsCommand, ListsEveryScheme) {
   EXPECT_TRUE(contains(run_tool({"positions"}, "", {.terminal = true}).out, "order=lsb|msb"));
 }
 
+TEST(PositionsCommand, StatesTheGeometry) {
+  EXPECT_TRUE(contains(run_tool({"positions", "rope", "--width=8"}, "", {.terminal = true}).out, "1 head of 8,"));
+  EXPECT_TRUE(contains(run_tool({"positions", "rope"}, "", {.terminal = true}).out, "4 heads of 16,"));
+}
+
 TEST(PositionsCommand, ComputesTheProperties) {
   const struct {
     const char* spec;

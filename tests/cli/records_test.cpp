@@ -92,7 +92,7 @@ TEST(Records, ALineWithNoEndIsRefusedAtTheLimit) {
   } endless;
   cli::Lines lines(endless, "input");
   std::string_view line;
-  EXPECT_TRUE(fails_with([&] { lines.next(line); }, {"line 1", "limit of 64 MB"}));
+  EXPECT_TRUE(fails_with([&] { lines.next(line); }, {"line 1", "limit of 64 MiB"}));
 }
 
 std::string random_text(std::mt19937& random, const std::vector<std::string>& pieces) {

@@ -37,7 +37,7 @@ Tool::Tool(const Call& call, const Surroundings& surroundings) {
   process_ = fork();
   if (process_ < 0) throw std::runtime_error("cannot start the tool");
   if (process_ == 0) {
-    dup2(in[0], STDIN_FILENO);
+    dup2(surroundings.input_file.empty() ? in[0] : open(surroundings.input_file.c_str(), O_RDONLY), STDIN_FILENO);
     dup2(out[1], STDOUT_FILENO);
     dup2(errors, STDERR_FILENO);
     for (const int number : {SIGPIPE, SIGINT}) std::signal(number, SIG_DFL);

@@ -32,6 +32,7 @@ struct Outcome {
 struct Surroundings {
   bool terminal = false;       ///< standard output is a terminal
   size_t file_size_limit = 0;  ///< in bytes, as on a disk that fills; 0 for none
+  std::string input_file;      ///< standard input, in place of the pipe
 };
 
 /// The tool, running with pipes for its standard input and output.

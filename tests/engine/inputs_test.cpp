@@ -21,6 +21,18 @@ TEST(Inputs, TruncationIsReportedForEachInputOrRefused) {
   EXPECT_TRUE(fails_with([&] { model.embed(inputs, {Long::error}); }, {"input 1", "7 tokens", "limit is 4"}));
 }
 
+TEST(Inputs, AResultSaysWhichRowsBelongToEachInput) {
+  const Model model = word_model();
+  const Result states = model.forward({"a b", "", "c d e"});
+  EXPECT_EQ(states.first_rows, (std::vector<size_t>{0, 2, 2, 5}));
+  EXPECT_TRUE(near(states.of(2), model.forward({"c d e"}).values.values, 0));
+  EXPECT_TRUE(states.of(1).empty());
+  EXPECT_EQ(model.embed({"a b", ""}).first_rows, (std::vector<size_t>{0, 1, 2}));
+  const Model classifier(fixture("models/bert-reranker"));
+  EXPECT_EQ(classifier.forward({some_ids(3), some_ids(4)}, {.logits = true}).first_rows,
+            (std::vector<size_t>{0, 1, 2}));
+}
+
 TEST(Inputs, ChunksAreAveragedByTokensWithTheirPrefixAndNormalisedLast) {
   const Model model = word_model(4);
   const Result whole =
@@ -69,6 +81,7 @@ TEST(Inputs, MistakesNameTheirCauseAndPlace) {
       {[&] { model.embed({std::vector{-1}}); }, {"input 0", "-1"}},
       {[&] { model.embed({some_ids(5)}); }, {"5 tokens", "limit is 4"}},
       {[&] { model.embed({"a", "\xE2\x80"}); }, {"input 1", "UTF-8"}},
+      {[&] { model.embed({"a"}, {.prefix = "\xE2"}); }, {"the prefix", "UTF-8"}},
       {[&] { model.embed({"a"}, {.prompt_name = "query"}); }, {"no prompt", "query"}},
       {[&] { model.embed({"a"}, {.dimensions = 65}); }, {"65", "64"}},
       {[&] { model.forward({"a"}, {.layer = 3}); }, {"layer 3"}},

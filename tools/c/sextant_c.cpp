@@ -16,7 +16,7 @@ namespace {
 
 // The caller sees the C part of these; the rest is what that points into.
 struct OwnedResult : sextant_result {
-  std::vector<float> own_values;
+  sextant::Result result;
   std::vector<int32_t> own_tokens, own_dropped;
 };
 struct OwnedSequence : sextant_sequence {
@@ -135,14 +135,15 @@ sextant::GenerateOptions from_c(const sextant_generate_options* given) {
 
 std::unique_ptr<OwnedResult> to_c(sextant::Result result) {
   auto owned = std::make_unique<OwnedResult>();
-  owned->rows = result.values.rows();
-  owned->columns = result.values.columns();
-  owned->own_values = std::move(result.values.values);
   for (const auto [tokens, dropped] : result.lengths) {
     owned->own_tokens.push_back(tokens);
     owned->own_dropped.push_back(dropped);
   }
-  owned->values = owned->own_values.data();
+  owned->result = std::move(result);
+  owned->values = owned->result.values.values.data();
+  owned->rows = owned->result.values.rows();
+  owned->columns = owned->result.values.columns();
+  owned->first_rows = owned->result.first_rows.data();
   owned->tokens = owned->own_tokens.data();
   owned->dropped = owned->own_dropped.data();
   return owned;

@@ -74,6 +74,14 @@ CLI::Option* add_option(CLI::App& app, const Argument& argument, T* target) {
   return option;
 }
 
+void add_options(CLI::App& app, Entry& entry) {
+  entry.command->declare(entry.arguments);
+  for (const Argument& argument : entry.arguments.all) {
+    CLI::Option* option = std::visit([&](auto* target) { return add_option(app, argument, target); }, argument.target);
+    option->required(argument.is_required);
+  }
+}
+
 }  // namespace
 
 std::string Arguments::values(const std::vector<std::string>& left_out) const {
@@ -101,11 +109,8 @@ Command* parse_command_line(int argc, char** argv) {
   for (auto& [key, entry] : registry()) {
     CLI::App* subcommand = app.add_subcommand(key.second, entry.summary);
     subcommand->group(key.first == Section::lab ? "THE POSITIONAL LAB" : "COMMANDS");
-    entry.command->declare(entry.arguments);
-    for (const Argument& argument : entry.arguments.all) {
-      std::visit([&](auto* target) { return add_option(*subcommand, argument, target); }, argument.target)
-          ->required(argument.is_required);
-    }
+    // Declaring every command's options would slow every start.
+    subcommand->preparse_callback([subcommand, &called = entry](size_t) { add_options(*subcommand, called); });
     commands[subcommand] = entry.command.get();
   }
 

@@ -28,11 +28,18 @@ struct Argument {
   double least = std::numeric_limits<double>::lowest(), most = std::numeric_limits<double>::max();
   bool is_required = false;
 
-  Argument& shown_as(std::string name) { return value_name = std::move(name), *this; }
-  Argument& one_of(std::vector<std::string> values) { return choices = std::move(values), *this; }
-  Argument& at_least(double value) { return least = value, *this; }
-  Argument& at_most(double value) { return most = value, *this; }
-  Argument& required() { return is_required = true, *this; }
+  Argument& shown_as(std::string name) { return with(value_name, std::move(name)); }
+  Argument& one_of(std::vector<std::string> values) { return with(choices, std::move(values)); }
+  Argument& at_least(double value) { return with(least, value); }
+  Argument& at_most(double value) { return with(most, value); }
+  Argument& required() { return with(is_required, true); }
+
+ private:
+  template <class T>
+  Argument& with(T& field, T value) {
+    field = std::move(value);
+    return *this;
+  }
 };
 
 struct Arguments {

@@ -27,7 +27,8 @@ Destination::Form Destination::form() const {
 }
 
 void Destination::must_not_be(const std::string& input) const {
-  if (std::error_code missing; !file.empty() && std::filesystem::equivalent(file, input, missing)) {
+  std::error_code missing;
+  if (!file.empty() && std::filesystem::equivalent(file, input == "-" ? "/dev/stdin" : input, missing)) {
     throw std::invalid_argument(fmt::format("-o {}: the output may not be the input", file));
   }
 }

@@ -23,7 +23,7 @@ struct Destination {
   /// A table at a terminal, and otherwise JSON Lines or .npy. Throws if the file's extension is not allowed, so call it
   /// before the work.
   Form form() const;
-  /// Throws if the file is `input`, under any name.
+  /// Throws if the file is `input`, under any name. "-" is standard input.
   void must_not_be(const std::string& input) const;
   /// Takes the file for write(), so that one that cannot be written is refused before the work.
   void reserve();

@@ -121,7 +121,10 @@ void InputFile::read(const std::function<void(Record&)>& take, const std::functi
   bool is_first = true;
   for (Record record; reader->next(record); is_first = false) {
     if (is_first && format_is_assumed_) check_first_text(record);
-    if (is_first && reader->remark() != remark_) note(remark_ = reader->remark());
+    if (is_first && reader->remark() != remark_) {
+      remark_ = reader->remark();
+      note(remark_);
+    }
     take(record);
   }
 }
@@ -131,8 +134,11 @@ Input InputFile::read_whole() {
   if (layout_.format == Format::tokens) whole.tokens.emplace();
   read([&](const Record& record) {
     const Input& part = record.input;
-    if (part.tokens) whole.tokens->insert(whole.tokens->end(), part.tokens->begin(), part.tokens->end());
-    if (!part.tokens) whole.text.append(part.text) += '\n';
+    if (part.tokens) {
+      whole.tokens->insert(whole.tokens->end(), part.tokens->begin(), part.tokens->end());
+    } else {
+      whole.text.append(part.text) += '\n';
+    }
   });
   return whole;
 }

@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 
 #include "job/job.h"
-#include "job/tally.h"
 #include "messages.h"
 #include "terminal.h"
 
@@ -14,7 +13,7 @@ class Generate : public Job {
     arguments_ = &arguments;
     model_options_.name = "HuggingFaceTB/SmolLM2-135M-Instruct";
     destination_.extensions = {".jsonl"};
-    call_.long_inputs = Long::error;
+    long_inputs_ = "error";
     input_.file.clear();
     arguments.add("PROMPT", &prompt_, "Used as typed; with none, all of standard input is the prompt");
     input_.declare(arguments, "--input");
@@ -38,7 +37,7 @@ class Generate : public Job {
     const bool as_json =
         destination_.form() == Destination::Form::json && (destination_.json || !destination_.file.empty());
     const Input prompt = read_prompt();
-    destination_.must_not_be("/dev/stdin");
+    destination_.must_not_be("-");
     destination_.reserve();
     load();
     const Stopwatch clock;
@@ -51,8 +50,9 @@ class Generate : public Job {
     const Generation& made = generations_.front();
     report_speed(fmt::format("{} after a prompt of {}", counted(made.tokens.size(), "token"), made.prompt_tokens),
                  made.tokens.size(), seconds, &*model_);
-    if (fills_context(0))
+    if (fills_context(0)) {
       warn(fmt::format("stopped because the context of {} tokens is full", model_->info().max_tokens));
+    }
     if (made.finish == Finish::max_new_tokens) note("stopped at --max-new-tokens");
   }
 
@@ -108,8 +108,9 @@ class Generate : public Job {
       throw InputError(places[error.index], error.reason);
     }
     Result result;
-    for (const Generation& made : generations_)
+    for (const Generation& made : generations_) {
       result.lengths.push_back({.tokens = static_cast<int>(made.tokens.size())});
+    }
     return result;
   }
 

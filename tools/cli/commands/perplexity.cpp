@@ -23,7 +23,7 @@ class MeasurePerplexity : public Command {
 
   void run() override {
     const bool as_table = destination_.form() == Destination::Form::table;
-    destination_.must_not_be(input_.file == "-" ? "/dev/stdin" : input_.file);
+    destination_.must_not_be(input_.file);
     InputFile file(input_);
     const Input whole = file.read_whole();
     if (whole.text.empty() && (!whole.tokens || whole.tokens->size() < 2)) {
@@ -43,7 +43,10 @@ class MeasurePerplexity : public Command {
   static Perplexity measure(const Model& model, const Input& whole, const std::string& name) {
     ProgressBar bar("windows");
     try {
-      return model.perplexity(whole, [&](size_t done, size_t total) { return bar.update(done, total), true; });
+      return model.perplexity(whole, [&](size_t done, size_t total) {
+        bar.update(done, total);
+        return true;
+      });
     } catch (const InputError& error) {
       throw std::runtime_error(name + ": " + error.reason);
     }

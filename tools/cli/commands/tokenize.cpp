@@ -47,7 +47,11 @@ class Tokenize : public Job {
   }
 
   void describe(size_t index, const Input&, JsonRow& row) const override {
-    decode_ ? row.text("text", texts_[index]) : row.list("tokens", ids_[index]);
+    if (decode_) {
+      row.text("text", texts_[index]);
+    } else {
+      row.list("tokens", ids_[index]);
+    }
   }
 
   std::optional<std::string> plain_line(size_t index) const override {

@@ -11,10 +11,6 @@ constexpr size_t kBatchOutputBytes = 768 << 10;
 
 }  // namespace
 
-size_t size_in_bytes(const Input& input) {
-  return input.tokens ? input.tokens->size() * sizeof(int) : input.text.size() + (input.pair ? input.pair->size() : 0);
-}
-
 void read_batches(InputFile& file, const Batching& batching, const std::function<void(Batch&)>& take) {
   Batch batch;
   size_t seen = 0, text_bytes = 0, output_bytes = 0;

@@ -27,6 +27,4 @@ struct Batching {
 /// dry, and the records before a bad line are handed over before its error is thrown.
 void read_batches(InputFile& file, const Batching& batching, const std::function<void(Batch&)>& take);
 
-size_t size_in_bytes(const Input& input);
-
 }  // namespace sextant::cli

@@ -18,7 +18,7 @@ void Job::declare_common(Arguments& arguments) {
 }
 
 void Job::run() {
-  if (long_inputs_ != "truncate") call_.long_inputs = parse_long(long_inputs_);
+  call_.long_inputs = parse_long(long_inputs_);
   if (input_.tokens && (call_.prefix || !call_.prompt_name.empty() || call_.long_inputs == Long::chunk)) {
     throw std::invalid_argument(
         "token ids run exactly as given: --prefix, --prompt-name and --long chunk are for text");

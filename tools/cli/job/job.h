@@ -14,13 +14,14 @@
 namespace sextant::cli {
 
 /// A command that gives one result for each record of a file. It says what to compute and how a result looks;
-/// job/run.cpp streams the file through it.
+/// JobRun streams the file through it, and Presenter makes the rows.
 class Job : public Command {
  public:
   void run() override;
 
  protected:
   friend class JobRun;
+  friend class Presenter;
 
   /// The file, the model, the destination, and what a long input gets.
   void declare_common(Arguments& arguments);
@@ -36,7 +37,7 @@ class Job : public Command {
   virtual std::string prefix() const;
 
   // These present input `index` of the last batch. Many threads call them at once.
-  virtual std::span<const float> values(size_t index) const { return result_.values.row(index); }
+  std::span<const float> values(size_t index) const { return result_.of(index); }
   virtual void describe(size_t index, const Input& input, JsonRow& row) const = 0;
   virtual std::vector<std::string> headings() const { return {}; }
   virtual std::vector<std::string> cells(size_t) const { return {}; }
@@ -47,14 +48,12 @@ class Job : public Command {
   ModelOptions model_options_;
   InputOptions input_;
   Destination destination_{.extensions = {".npy", ".jsonl"}};
+  std::string long_inputs_ = "truncate";
   CallOptions call_;
   int top_ = 0;  ///< write only so many rows, those with the highest first value
   const Arguments* arguments_ = nullptr;
   std::optional<Model> model_;
   Result result_;
-
- private:
-  std::string long_inputs_ = "truncate";
 };
 
 /// Refuses an argument that is not UTF-8, which would otherwise be blamed on the first input that it is joined to.

@@ -16,12 +16,10 @@ namespace {
 using Form = Destination::Form;
 
 constexpr double kSecondsBetweenSaves = 0.5;
-constexpr size_t kRowsPresentedPerThread = 32;  // at a time, since JSON takes three times the memory of its floats
-constexpr size_t kTextColumns = 32;
 
 }  // namespace
 
-JobRun::JobRun(Job& job) : job_(job), form_(job.destination_.form()), input_(job.input_) {
+JobRun::JobRun(Job& job) : job_(job), form_(job.destination_.form()), input_(job.input_), best_(job.top_) {
   const std::string& file = job.destination_.file;
   if (file.empty()) {
     if (input_.survey() && input_.is("/dev/stdout")) throw std::invalid_argument("the output may not be the input");
@@ -52,10 +50,7 @@ void JobRun::prepare() {
   job_.load();
   if (job_.model_) threads_ = job_.model_->info().threads;
   shape_ = job_.compute({}).values.shape;
-  if (std::vector<std::string> headings = job_.headings(); form_ == Form::table && !headings.empty()) {
-    headings.insert(headings.begin(), {">input", "text"});
-    table_.emplace(headings);
-  }
+  presenter_.emplace(job_, form_, threads_);
 }
 
 Batching JobRun::batching() const {
@@ -103,9 +98,7 @@ void JobRun::resume() {
   const io::Json state = files_->start(identity);
   if (!state) return files_->append(array_header(), "");
   tally_ = earlier_ = Tally::restore(state);
-  for (const io::Json& row : state["best"].items()) {
-    best_.push_back({.bytes = std::string(row["row"].string()), .score = static_cast<float>(row["score"].number())});
-  }
+  best_.restore(state["best"]);
   note(fmt::format("resuming after {} of {}", earlier_.inputs, counted(input_.survey()->records, "input")));
 }
 
@@ -126,10 +119,7 @@ void JobRun::stream() {
   });
   input_.check_unchanged();
   if (Interruption::pending != 0) throw Cancelled();  // Ctrl-C ends a pipe's writer too, which is no end of the input
-  if (std::vector<Row> rows; job_.top_ > 0) {
-    rank(rows, /*is_last=*/true);
-    write(best_);
-  }
+  if (job_.top_ > 0) write(best_.take());
   if (files_) files_->commit(array_header(), tally_.has_ids);
   bar_.reset();
 }
@@ -144,88 +134,38 @@ void JobRun::process(Batch& batch) {
     input_.fail(error.reason, batch.lines[error.index]);
   }
 
-  const size_t step = kRowsPresentedPerThread * threads_, columns = job_.result_.values.columns();
-  for (size_t first = 0; first < batch.size(); first += step) {
-    std::vector<Row> rows = present_many(batch, first, std::min(step, batch.size() - first));
-    const size_t end = first + rows.size();
-    job_.top_ > 0 ? rank(rows, /*is_last=*/false) : write(rows);
-    for (size_t index = first; index < end; ++index) {
-      tally_.add(batch.inputs[index], batch.lines[index], job_.result_.lengths[index]);
-      if (job_.fills_context(index)) tally_.unfinished.add(batch.lines[index]);
-      tally_.has_ids |= !batch.ids[index].empty();
-      if (form_ == Form::npy) tally_.array_rows += job_.values(index).size() / columns;
+  for (size_t index = 0; index < batch.size();) {
+    std::vector<Row> rows = presenter_->rows(batch, index, tally_.inputs);
+    const size_t end = index + rows.size();
+    if (job_.top_ > 0) {
+      best_.add(std::move(rows));
+    } else {
+      write(rows);
     }
+    for (; index < end; ++index) count(batch, index);
   }
   job_.result_ = {};
 }
 
-// Turning floats into digits is slow enough to leave the other cores idle.
-std::vector<JobRun::Row> JobRun::present_many(const Batch& batch, size_t first, size_t count) const {
-  std::vector<Row> rows(count);
-  const bool is_slow = form_ == Form::json && count > 1 && job_.result_.values.columns() > 16;
-  std::atomic<bool> out_of_memory = false;
-#pragma omp parallel for schedule(dynamic) num_threads(threads_) if (is_slow)
-  for (size_t row = 0; row < count; ++row) {
-    try {
-      rows[row] = present(batch, first + row, tally_.inputs + row);
-    } catch (const std::bad_alloc&) {
-      out_of_memory = true;
-    }
-  }
-  if (out_of_memory) throw std::bad_alloc();
-  return rows;
-}
-
-// `number` counts the inputs of the whole file from 0.
-JobRun::Row JobRun::present(const Batch& batch, size_t index, size_t number) const {
-  const Input& input = batch.inputs[index];
-  const std::string& id = batch.ids[index];
-  const Length length = job_.result_.lengths[index];
-  Row row{.score = job_.top_ > 0 ? job_.values(index).front() : 0};
-  if (const auto line = job_.plain_line(index)) return {.bytes = *line + '\n'};
-  if (table_) {
-    row.cells = job_.cells(index);
-    const std::string text = input.tokens ? counted(input.tokens->size(), "id") : shortened(input.text, kTextColumns);
-    row.cells.insert(row.cells.begin(), {id.empty() ? std::to_string(batch.lines[index]) : shortened(id, 20), text});
-    return row;
-  }
-
-  JsonRow json;
-  if (!id.empty()) json.raw("id", printable(id));
-  if (job_.top_ > 0) json.integer("index", number);
-  if (form_ == Form::json) job_.describe(index, input, json);
-  if (!shape_.empty()) json.integer("input_tokens", length.tokens).boolean("truncated", length.dropped > 0);
-  if (length.dropped > 0) json.integer("dropped_tokens", length.dropped);
-  (form_ == Form::npy ? row.id_line : row.bytes) = json.line();
-  if (form_ == Form::npy) row.bytes = bytes_of(job_.values(index));
-  return row;
-}
-
-// Cutting only when the list has doubled keeps the time linear. Equal scores stay in input order.
-void JobRun::rank(std::vector<Row>& rows, bool is_last) {
-  const size_t top = job_.top_;
-  std::ranges::move(rows, std::back_inserter(best_));
-  if (!is_last && best_.size() < 2 * top) return;
-  std::ranges::stable_sort(best_, std::greater(), &Row::score);
-  best_.resize(std::min(best_.size(), top));
+void JobRun::count(const Batch& batch, size_t index) {
+  const Result& result = job_.result_;
+  tally_.add(batch.inputs[index], batch.lines[index], result.lengths[index]);
+  if (job_.fills_context(index)) tally_.unfinished.add(batch.lines[index]);
+  tally_.has_ids |= !batch.ids[index].empty();
+  if (form_ == Form::npy) tally_.array_rows += result.first_rows[index + 1] - result.first_rows[index];
 }
 
 void JobRun::write(const std::vector<Row>& rows) {
-  std::string bytes, ids;
-  for (const Row& row : rows) {
-    bytes += row.bytes;
-    ids += row.id_line;
-    if (table_) table_->add(row.cells);
-  }
-  files_ ? files_->append(bytes, ids) : print(table_ ? table_->render() : bytes);
+  const std::string output = presenter_->render(rows);
+  if (!files_) return print(output);
+  std::string ids;
+  for (const Row& row : rows) ids += row.id_line;
+  files_->append(output, ids);
 }
 
 void JobRun::save() {
   if (!files_->can_save() || tally_.inputs == 0) return;
-  std::vector<JsonRow> best(best_.size());
-  for (size_t row = 0; row < best.size(); ++row)
-    best[row].number("score", best_[row].score).text("row", best_[row].bytes);
-  files_->save(tally_.save().list("best", best));
+  files_->save(tally_.save().list("best", best_.save()));
   since_saved_ = {};
 }
 

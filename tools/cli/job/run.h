@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "job/batches.h"
+#include "job/best_rows.h"
 #include "job/job.h"
 #include "job/job_files.h"
+#include "job/presenter.h"
 #include "job/tally.h"
 #include "messages.h"
-#include "terminal.h"
 
 namespace sextant::cli {
 
@@ -20,21 +21,12 @@ class JobRun {
   void run();
 
  private:
-  /// One input's result, ready to write.
-  struct Row {
-    std::string bytes, id_line;
-    std::vector<std::string> cells;
-    float score = 0;
-  };
-
   void prepare();
   void find_refused_inputs();
   void resume();
   void stream();
   void process(Batch& batch);
-  std::vector<Row> present_many(const Batch& batch, size_t first, size_t count) const;
-  Row present(const Batch& batch, size_t index, size_t number) const;
-  void rank(std::vector<Row>& rows, bool is_last);
+  void count(const Batch& batch, size_t index);
   void write(const std::vector<Row>& rows);
   void save();
   void save_after_failure();
@@ -47,11 +39,11 @@ class JobRun {
   Destination::Form form_;
   InputFile input_;
   std::optional<JobFiles> files_;
-  std::optional<Table> table_;
+  std::optional<Presenter> presenter_;
   std::vector<size_t> shape_;  // of the array, with no rows
   int threads_ = 1;
   Tally tally_, earlier_;  // earlier_ is the part that other runs did
-  std::vector<Row> best_;
+  BestRows best_;
   std::optional<ProgressBar> bar_;
   Stopwatch since_saved_;
   double seconds_ = 0;

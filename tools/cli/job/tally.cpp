@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "messages.h"
-#include "records/lines.h"
+#include "records/records.h"
 
 namespace sextant::cli {
 namespace {
@@ -57,10 +57,6 @@ Tally Tally::restore(const io::Json& saved) {
           .blank = restore_lines(saved["blank"]),
           .cut = restore_lines(saved["cut"]),
           .unfinished = restore_lines(saved["unfinished"])};
-}
-
-bool is_blank(const Input& input) {
-  return input.tokens ? input.tokens->empty() : trimmed(input.text).empty() && (!input.pair || input.pair->empty());
 }
 
 }  // namespace sextant::cli

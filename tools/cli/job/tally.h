@@ -31,6 +31,4 @@ struct Tally {
   static Tally restore(const io::Json& saved);
 };
 
-bool is_blank(const Input& input);
-
 }  // namespace sextant::cli

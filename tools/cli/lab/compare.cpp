@@ -34,6 +34,7 @@ class Compare : public Command {
     // Results are judged at the reference precision, and timed at the one that people run.
     const Precision timed = model_.precision.empty() ? Precision::int8 : parse_precision(model_.precision);
     if (model_.precision.empty()) model_.precision = "f32";
+    destination_.reserve();
     destination_.write(model_.name.empty() ? merit(timed, as_json) : damage(as_json));
   }
 
@@ -75,11 +76,12 @@ class Compare : public Command {
     destination_.must_not_be(input.file);
     std::vector<std::string> texts;
     size_t found = 0;
-    InputFile(input).read([&](Record& record) {
-      const bool blank = record.input.text.find_first_not_of(" \t\r\n") == std::string::npos;
-      if (!blank && ++found <= static_cast<size_t>(examples_)) texts.push_back(std::move(record.input.text));
+    InputFile file(input);
+    file.read([&](Record& record) {
+      if (is_blank(record.input)) return;
+      if (++found <= static_cast<size_t>(examples_)) texts.push_back(std::move(record.input.text));
     });
-    if (texts.empty()) throw std::runtime_error((paths_.empty() ? "standard input" : input.file) + " holds no text");
+    if (texts.empty()) throw std::runtime_error(file.name() + " holds no text");
     if (found > texts.size()) {
       note("using the first " + counted(texts.size(), "text") + " of " + std::to_string(found) + "; see --examples");
     }

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "json_row.h"
-#include "lab/positions_codes.h"
+#include "lab/likeness.h"
 #include "messages.h"
 #include "terminal.h"
 
@@ -27,7 +27,7 @@ std::string with_words_shuffled(const std::string& text, std::mt19937_64& random
 /// The mean over rows of one minus the cosine.
 double mean_distance(const Array& a, const Array& b) {
   double sum = 0;
-  for (size_t row = 0; row < a.rows(); ++row) sum += std::max(1 - likeness(a.row(row), b.row(row)).cosine, 0.0);
+  for (size_t row = 0; row < a.rows(); ++row) sum += cosine_distance(a.row(row), b.row(row));
   return sum / a.rows();
 }
 
@@ -62,8 +62,9 @@ std::string compare_damage(const ModelOptions& checkpoint, const std::vector<std
   for (const std::string& spec : all) {
     options.positional = spec;
     const Model model(checkpoint.name, options);
-    const auto [vectors, lengths] = model.embed(written);
-    const size_t cut = std::ranges::count_if(lengths, [](const Length& length) { return length.dropped > 0; });
+    const Result result = model.embed(written);
+    const Array& vectors = result.values;
+    const size_t cut = std::ranges::count_if(result.lengths, [](const Length& length) { return length.dropped > 0; });
     if (spec == "native") {
       native = vectors;
       trained_with = model.info().native_positional;

@@ -36,8 +36,9 @@ bool can_describe(const Model& model, int length) {
 Outcome test_model(const TrainedModel& trained, const MeritOptions& options) {
   std::vector<int> lengths = options.lengths;
   if (lengths.empty()) {
-    for (const int quarters : {1, 2, 4, 8, 16, 32})
+    for (const int quarters : {1, 2, 4, 8, 16, 32}) {
       lengths.push_back(std::max(trained.recipe.length * quarters / 4, 4));
+    }
   }
   Options loading = options.scoring;
   const Model as_trained(trained.folder.string(), loading);
@@ -121,7 +122,7 @@ std::string merit_table(Outcomes alike, const MeritOptions& options) {
     table.add(cells);
   });
   const std::string measure = is_text ? "Loss by length, in nats a byte of held-out text (lower is better)"
-                                      : fmt::format("Accuracy by length, on {} fresh examples", options.examples);
+                                      : "Accuracy by length, on " + counted(options.examples, "fresh example");
   return fmt::format("Task {}: {} ({})\n{}\n\n{}\n", recipe.task, task_question(recipe.task), recipe.summary, measure,
                      table.render());
 }

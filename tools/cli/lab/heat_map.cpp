@@ -57,8 +57,9 @@ std::string numbered_map(const Array& matrix, const Labels& row_label, const Lab
   Table table(std::move(headings));
   for (size_t row = 0; row < matrix.rows(); ++row) {
     std::vector<std::string> cells = {shortened(row_label(row), kLabelColumns)};
-    for (const float value : matrix.row(row))
+    for (const float value : matrix.row(row)) {
       cells.push_back(fmt::format("{:.2f}{}", value + 0.0, shades.of(value, 2)));
+    }
     table.add(std::move(cells));
   }
   return table.render();

@@ -3,15 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "command.h"
 #include "destination.h"
 #include "json_row.h"
+#include "lab/likeness.h"
 #include "lab/order_answers.h"
 #include "lab/order_attention.h"
-#include "lab/positions_codes.h"
 #include "messages.h"
 #include "model_options.h"
 #include "terminal.h"
@@ -44,8 +43,9 @@ class Order : public Command {
     const bool as_json = destination_.form() == Destination::Form::json;
     if (texts_.empty()) texts_ = {"A cat ran behind a mouse", "A mouse ran behind a cat"};
     if (texts_.size() != 2) throw std::invalid_argument("order takes two texts, each in quotes, or none");
-    if (!attention_ && (view_.layer != 0 || view_.head))
+    if (!attention_ && (view_.layer != 0 || view_.head)) {
       throw std::invalid_argument("--layer and --head need --attention");
+    }
     if (attention_ && specs_.empty()) specs_ = {"none", "sinusoidal"};
     read_texts(model_.load());
     if (is_random()) answers_ = who_is_behind(texts_, model_.threads);
@@ -118,7 +118,7 @@ class Order : public Command {
 
   Verdict judge(const std::string& spec, const Model& model) const {
     const Array vectors = model.embed({texts_[0], texts_[1]}, {.long_inputs = Long::error, .prefix = ""}).values;
-    const double distance = std::max(1 - likeness(vectors.row(0), vectors.row(1)).cosine, 0.0);
+    const double distance = cosine_distance(vectors.row(0), vectors.row(1));
     const bool same = distance < kFloatRounding;
     if (!same && info_.precision != Precision::f32 && distance < kCoarseRounding) return {spec, distance};
     return {spec, distance, same};

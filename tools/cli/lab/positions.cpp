@@ -10,6 +10,7 @@
 #include "destination.h"
 #include "lab/positions_files.h"
 #include "lab/positions_report.h"
+#include "messages.h"
 #include "model_options.h"
 #include "terminal.h"
 
@@ -169,8 +170,8 @@ class ShowPositions : public Command {
   }
 
   std::string heading(int length) const {
-    return fmt::format("{}\nLength {}, width {}, {} heads of {}, layer {}\n", printable(spec_), length, geometry_.width,
-                       geometry_.heads, geometry_.head_width, layer_);
+    return fmt::format("{}\nLength {}, width {}, {} of {}, layer {}\n", printable(spec_), length, geometry_.width,
+                       counted(geometry_.heads, "head"), geometry_.head_width, layer_);
   }
 
   std::string spec_, kind_, similarity_;

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "lab/likeness.h"
+
 namespace sextant::cli {
 namespace {
 
@@ -18,13 +20,6 @@ std::optional<Tables> tables_if_possible(const TableSource& source, int length) 
   } catch (const std::invalid_argument&) {
     return std::nullopt;
   }
-}
-
-/// Stops early once the sum has passed `enough`.
-double squared_distance(std::span<const float> a, std::span<const float> b, double enough = INFINITY) {
-  double sum = 0;
-  for (size_t i = 0; i < a.size() && sum <= enough; ++i) sum += std::pow(double{a[i]} - b[i], 2);
-  return sum;
 }
 
 /// One dimension of the codes over many positions: first those to fit on, then those to judge on.
@@ -176,14 +171,6 @@ ShiftTest test_shift(const Tables& tables, TableKind kind, const TableSource& so
   test.error = movement == 0 ? 0 : std::sqrt(error / movement);
   test.linear = test.error < 1e-4 || std::sqrt(error / size) < 2e-7;  // the second is the rounding of a float
   return test;
-}
-
-Likeness likeness(std::span<const float> a, std::span<const float> b) {
-  const auto dot = [](std::span<const float> x, std::span<const float> y) {
-    return std::inner_product(x.begin(), x.end(), y.begin(), 0.0, std::plus(), std::multiplies<double>());
-  };
-  const double product = dot(a, b);
-  return {product, product / std::sqrt(dot(a, a) * dot(b, b)), std::sqrt(squared_distance(a, b))};
 }
 
 }  // namespace sextant::cli

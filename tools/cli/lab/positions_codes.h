@@ -56,9 +56,4 @@ struct ShiftTest {
 /// tokens, so there the test is whether they stay as they are.
 ShiftTest test_shift(const Tables& tables, TableKind kind, const TableSource& source, int shift);
 
-struct Likeness {
-  double dot = 0, cosine = 0, distance = 0;  ///< the cosine is NaN if a vector is zero
-};
-Likeness likeness(std::span<const float> a, std::span<const float> b);
-
 }  // namespace sextant::cli

@@ -8,9 +8,19 @@
 #include <cmath>
 
 #include "lab/heat_map.h"
+#include "lab/likeness.h"
 #include "terminal.h"
 
 namespace sextant::cli {
+namespace {
+
+std::string in_words(const LengthTest& test) {
+  if (test.lengths.empty()) return "not judged: there is no other length";
+  if (test.depends) return fmt::format("yes (it differs at length {})", test.lengths.back());
+  return fmt::format("no (the same at length {})", fmt::join(test.lengths, ", "));
+}
+
+}  // namespace
 
 TableReport::TableReport(const Tables& tables, TableKind kind, const TableSource& source, Questions questions)
     : tables_(tables),
@@ -68,10 +78,7 @@ std::string TableReport::properties() const {
         fmt::format("{} and {}, {:.4g} apart{}", closest_->from, closest_->to, closest_->distance,
                     codes_.vectors.rows() > kMostCompared ? fmt::format(" (of the {} nearest 0)", kMostCompared) : ""));
   }
-  say("depends on the length", length_.lengths.empty() ? "not judged: there is no other length"
-                               : length_.depends
-                                   ? fmt::format("yes (it differs at length {})", length_.lengths.back())
-                                   : fmt::format("no (the same at length {})", fmt::join(length_.lengths, ", ")));
+  say("depends on the length", in_words(length_));
   say(fmt::format("a shift by {} {}", questions_.shift, is_bias ? "keeps it" : "is linear"),
       shift_.linear ? fmt::format("{} (error {:.2g})", *shift_.linear ? "yes" : "no", shift_.error)
                     : fmt::format("not judged: that takes a fit on {} positions", shift_.positions));

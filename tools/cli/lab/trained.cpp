@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "io/json.h"
+#include "messages.h"
 #include "sextant/scheme.h"
 
 namespace sextant::cli {
@@ -21,8 +22,8 @@ Recipe read_recipe(const io::Json& notes) {
                 .causal = notes["causal"].boolean(),
                 .json = notes.dump()};
   if (recipe.length < 2 || notes["length"].integer() > 1 << 16) notes["length"].fail("should be from 2 to 65536");
-  recipe.summary = fmt::format("{}, layers {}, width {}, trained for {} steps on up to {} tokens",
-                               recipe.causal ? "causal" : "bidirectional", notes["layers"].integer(),
+  recipe.summary = fmt::format("{}, {} of width {}, trained for {} steps on up to {} tokens",
+                               recipe.causal ? "causal" : "bidirectional", counted(notes["layers"].integer(), "layer"),
                                notes["width"].integer(), notes["steps"].integer(), recipe.length);
   return recipe;
 }
@@ -44,8 +45,9 @@ std::vector<TrainedModel> models_below(const fs::path& folder) {
                       .positional = std::string(config["positional"].string()),
                       .seed = static_cast<int>(notes["seed"].integer())});
   }
-  if (models.empty())
+  if (models.empty()) {
     throw std::runtime_error(fmt::format("{} holds no model that the trainer wrote", folder.string()));
+  }
   return models;
 }
 

@@ -29,7 +29,10 @@ bool CsvRow::add_line(std::string_view line) {
   while (true) {
     const std::string_view cell_start = line;
     const bool starts_here = !in_quotes_;
-    if (starts_here && cells_.size() == kMostCells) return cells_.emplace_back(line), true;
+    if (starts_here && cells_.size() == kMostCells) {
+      cells_.emplace_back(line);
+      return true;
+    }
     if (starts_here) {
       in_quotes_ = trimmed(up_to_delimiter()).starts_with('"');
       cells_.emplace_back(in_quotes_ ? "" : up_to_delimiter());

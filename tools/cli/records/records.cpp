@@ -21,6 +21,15 @@ class TextReader : public RecordReader {
 
 }  // namespace
 
+bool is_blank(const Input& input) {
+  const auto is_space = [](const std::string& text) { return text.find_first_not_of(" \t\r\n") == std::string::npos; };
+  return input.tokens ? input.tokens->empty() : is_space(input.text) && (!input.pair || is_space(*input.pair));
+}
+
+size_t size_in_bytes(const Input& input) {
+  return input.tokens ? input.tokens->size() * sizeof(int) : input.text.size() + (input.pair ? input.pair->size() : 0);
+}
+
 bool RecordReader::next(Record& record) {
   while (!releasing_) {
     // A writer that pauses after a blank line is waiting for its answer.

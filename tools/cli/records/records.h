@@ -28,6 +28,10 @@ struct Record {
   std::string id;  ///< as JSON; empty if it has none
 };
 
+/// It has no ids, or only white space.
+bool is_blank(const Input& input);
+size_t size_in_bytes(const Input& input);
+
 class RecordReader {
  public:
   RecordReader(Lines& lines, Layout layout) : lines_(lines), layout_(std::move(layout)) {}

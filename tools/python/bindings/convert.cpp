@@ -29,7 +29,7 @@ Input to_input(nb::handle item, size_t index) {
 }  // namespace
 
 nb::object to_numpy(Array array) {
-  return array.shape.empty() ? nb::none() : to_numpy<float>(std::move(array.values), array.shape);
+  return array.shape.empty() ? nb::none() : to_numpy(std::move(array.values), array.shape);
 }
 
 nb::str to_message(std::string_view bytes) {
@@ -39,7 +39,7 @@ nb::str to_message(std::string_view bytes) {
 nb::dict to_dict(Tables tables) {
   const size_t length = tables.positions.size();
   nb::dict fields;
-  fields["positions"] = to_numpy<double>(std::move(tables.positions), {length});
+  fields["positions"] = to_numpy(std::move(tables.positions), {length});
   fields["added"] = to_numpy(std::move(tables.added));
   fields["cosines"] = to_numpy(std::move(tables.cosines));
   fields["sines"] = to_numpy(std::move(tables.sines));

@@ -16,10 +16,10 @@ namespace sextant::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 
-/// A NumPy array of `Scalar` that takes over the vector's memory.
-template <class Scalar, class Item>
-nb::object to_numpy(std::vector<Item> values, const std::vector<size_t>& shape) {
-  using Values = std::vector<Item>;
+/// A NumPy array that takes over the vector's memory.
+template <class Scalar>
+nb::object to_numpy(std::vector<Scalar> values, const std::vector<size_t>& shape) {
+  using Values = std::vector<Scalar>;
   auto* kept = new Values(std::move(values));
   const nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Values*>(pointer); });
   return nb::ndarray<nb::numpy, Scalar>(kept->data(), shape.size(), shape.data(), owner).cast();

@@ -83,7 +83,7 @@ void load(Model* model, const nb::bytes& name, std::string positional, std::stri
   without_gil([&] { new (model) Model(text, options); });
 }
 
-/// The values, and [inputs, 2] of the tokens read and dropped.
+/// The values, Result::first_rows, and the index and the tokens kept and dropped of each input that was cut short.
 nb::tuple run_task(const Model& model, std::string_view task, const nb::list& items, std::string_view long_inputs,
                    nb::handle progress, std::optional<std::string> prefix, std::string prompt_name, int dimensions,
                    std::optional<bool> normalize, std::optional<int> layer, bool logits, nb::handle query) {
@@ -104,9 +104,12 @@ nb::tuple run_task(const Model& model, std::string_view task, const nb::list& it
     if (task == "forward") return model.forward(inputs, options);
     return task == "rerank" ? model.rerank(question, inputs, options) : model.classify(inputs, options);
   });
-  static_assert(sizeof(Length) == 2 * sizeof(int));
-  return nb::make_tuple(to_numpy(std::move(result.values)),
-                        to_numpy<int>(std::move(result.lengths), {inputs.size(), 2}));
+  nb::list cuts;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    const auto [tokens, dropped] = result.lengths[input];
+    if (dropped > 0) cuts.append(nb::make_tuple(input, tokens, dropped));
+  }
+  return nb::make_tuple(to_numpy(std::move(result.values)), result.first_rows, cuts);
 }
 
 nb::list generate(const Model& model, const nb::list& items, nb::handle on_text, nb::handle progress,

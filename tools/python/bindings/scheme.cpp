@@ -42,8 +42,12 @@ class PythonScheme : public Scheme {
   /// `hooks` holds, by name, the bound methods that the class overrides. The others never take the GIL.
   explicit PythonScheme(const nb::dict& hooks) {
     const auto hook = [&](const char* name) { return hooks.contains(name) ? hold(hooks[name]) : nullptr; };
-    place_ = hook("place"), add_ = hook("add"), rotate_ = hook("rotate"), bias_ = hook("bias");
-    longest_ = hook("longest"), stretch_ = hook("stretch");
+    place_ = hook("place");
+    add_ = hook("add");
+    rotate_ = hook("rotate");
+    bias_ = hook("bias");
+    longest_ = hook("longest");
+    stretch_ = hook("stretch");
   }
 
   double place(double position, const Context& context) const override {
@@ -134,9 +138,10 @@ void bind_schemes(nb::module_& module) {
       .def_ro("head_width", &Geometry::head_width)
       .def_ro("layers", &Geometry::layers)
       .def_ro("causal", &Geometry::causal)
+      .def_ro("trained_length", &Geometry::trained_length)
       .def("__repr__", [](const Geometry& sizes) {
-        return nb::str("Geometry(width={}, heads={}, head_width={}, layers={}, causal={})")
-            .format(sizes.width, sizes.heads, sizes.head_width, sizes.layers, sizes.causal);
+        return nb::str("Geometry(width={}, heads={}, head_width={}, layers={}, causal={}, trained_length={})")
+            .format(sizes.width, sizes.heads, sizes.head_width, sizes.layers, sizes.causal, sizes.trained_length);
       });
   nb::class_<Context, Geometry>(module, "Context")
       .def_prop_ro("length", &Context::length)

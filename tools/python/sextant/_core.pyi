@@ -17,6 +17,8 @@ class Geometry:
     def layers(self) -> int: ...
     @property
     def causal(self) -> bool: ...
+    @property
+    def trained_length(self) -> int: ...
 
 class Context(Geometry):
     @property
@@ -57,7 +59,7 @@ class Model:
         layer: int | None = None,
         logits: bool = False,
         query: str | None = None,
-    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
+    ) -> tuple[NDArray[np.float32], list[int], list[tuple[int, int, int]]]: ...
     def generate(
         self,
         items: list[Any],

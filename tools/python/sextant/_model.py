@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, Literal, TypeAlias, overload
 
@@ -133,7 +134,7 @@ class Model:
             raise ValueError(f"truncate_dim must be 1 or more, not {truncate_dim}")
         items, single = as_batch(inputs)
         # The engine shortens and then normalises. Without normalize_embeddings, sentence-transformers only shortens.
-        vectors, lengths = self._engine.run(
+        vectors, _, cuts = self._engine.run(
             "embed",
             items,
             long,
@@ -143,7 +144,7 @@ class Model:
             dimensions=min(truncate_dim, self.info.dimensions) if truncate_dim and normalize_embeddings else 0,
             normalize=True if normalize_embeddings else None,
         )
-        _report_truncation(lengths, on_truncate)
+        _report_truncation(cuts, on_truncate)
         if truncate_dim:
             vectors = np.ascontiguousarray(vectors[:, :truncate_dim])
         return vectors[0] if single else vectors
@@ -181,11 +182,9 @@ class Model:
     ) -> Floats | list[Floats]:
         """[tokens, width] for each input: its states after `layer` blocks, or with `logits` the head's rows."""
         items, single = as_batch(inputs)
-        rows, lengths = self._engine.run("forward", items, long, progress, layer=layer, logits=logits)
-        _report_truncation(lengths, on_truncate)
-        # A classifier's logits are one row an input.
-        counts = lengths[:, 0] if lengths[:, 0].sum() == len(rows) else np.ones(len(items), dtype=int)
-        return rows if single else np.split(rows, np.cumsum(counts))[:-1]
+        rows, first_rows, cuts = self._engine.run("forward", items, long, progress, layer=layer, logits=logits)
+        _report_truncation(cuts, on_truncate)
+        return rows if single else [rows[first:end] for first, end in pairwise(first_rows)]
 
     def rerank(
         self,
@@ -199,8 +198,8 @@ class Model:
     ) -> Floats:
         """[documents]: how well each answers the query, in the order given."""
         items, single = as_batch(documents)
-        scores, lengths = self._engine.run("rerank", items, long, progress, logits=logits, query=query)
-        _report_truncation(lengths, on_truncate)
+        scores, _, cuts = self._engine.run("rerank", items, long, progress, logits=logits, query=query)
+        _report_truncation(cuts, on_truncate)
         return scores[0] if single else scores
 
     def classify(
@@ -214,8 +213,8 @@ class Model:
     ) -> Floats:
         """[inputs, labels]: probabilities, in the order of `info.labels`."""
         items, single = as_batch(inputs)
-        probabilities, lengths = self._engine.run("classify", items, long, progress, logits=logits)
-        _report_truncation(lengths, on_truncate)
+        probabilities, _, cuts = self._engine.run("classify", items, long, progress, logits=logits)
+        _report_truncation(cuts, on_truncate)
         return probabilities[0] if single else probabilities
 
     @overload
@@ -302,12 +301,11 @@ def fetch(name: str, folder: str | os.PathLike[str]) -> None:
     _core.fetch(os.fsencode(name), os.fsencode(folder))
 
 
-def _report_truncation(lengths: NDArray[np.int32], on_truncate: OnTruncate | None) -> None:
-    cut = lengths[:, 1].nonzero()[0]
+def _report_truncation(cuts: list[tuple[int, int, int]], on_truncate: OnTruncate | None) -> None:
     if on_truncate is not None:
-        for index in cut.tolist():
-            on_truncate(Truncation(index, *lengths[index].tolist()))
-    elif len(cut):
+        for cut in cuts:
+            on_truncate(Truncation(*cut))
+    elif cuts:
         # Python remembers each distinct warning for ever, so this one quotes nothing that varies between calls.
         message = (
             "text past the model's length limit was cut off; on_truncate= tells which inputs, and long= what to do"
