@@ -95,9 +95,8 @@ class T5(Parametric, name="t5", kind="bias"):
         far = (-self.distances).clamp_min(0) if geometry.causal else self.distances.abs()
         share = (far.clamp_min(exact).double() / exact).log() / math.log(max_distance / exact)
         coarse = (exact + (per_side - exact) * share + 1e-9).long().clamp_max(per_side - 1)
-        self.buckets = torch.where(far < exact, far, coarse) + (
-            0 if geometry.causal else per_side * (self.distances > 0)
-        )
+        side = 0 if geometry.causal else per_side * (self.distances > 0)
+        self.buckets = side + torch.where(far < exact, far, coarse)
 
     def table(self) -> Tensor:
         return (TABLE_SCALE * self.biases)[self.buckets].T

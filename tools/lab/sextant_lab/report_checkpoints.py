@@ -36,9 +36,8 @@ class Reader:
 
     def first_tokens(self, count: int) -> list[int]:
         record = json.dumps({"text": read_text(self.file)[: MOST_CHARACTERS_IN_A_TOKEN * count]})
-        ids: list[int] = self.engine.rows("tokenize", "-m", self.model, "--format=jsonl", "--json", text=record)[0][
-            "tokens"
-        ]
+        [row] = self.engine.rows("tokenize", "-m", self.model, "--format=jsonl", "--json", text=record)
+        ids: list[int] = row["tokens"]
         if len(ids) < count:
             raise LabError(f"{self.file} gives {self.name} {len(ids)} tokens, and the report needs {count}")
         return ids[:count]

@@ -51,7 +51,7 @@ def add_merit(page: Page, rows: list[Row]) -> None:
         tested = "held-out text, in windows that do not overlap" if key == "loss" else "fresh examples"
         page.paragraph(
             "This shows merit: every scheme had the same data and the same initial weights. The models are "
-            f"{'causal' if recipe['causal'] else 'bidirectional'}, {recipe['layers']} layers of width "
+            f"{'causal' if recipe['causal'] else 'bidirectional'}, of depth {recipe['layers']} and width "
             f"{recipe['width']}, trained for {recipe['steps']} steps on up to {recipe['length']} tokens, "
             f"and tested on {tested}. "
             "Over several seeds, a band spans them all and ± is their standard deviation."
