@@ -18,8 +18,9 @@ constexpr const char* kTokenizerConfigFile = "tokenizer_config.json";
 
 std::shared_ptr<const tokenizer::Tokenizer> load_tokenizer(const io::Repository& repository,
                                                            const TransformerModule& module) {
-  refuse_if_set(repository.json(kTokenizerConfigFile)["auto_map"],
-                "the tokenizer asks to run code of its own, and Sextant never does");
+  const io::Json settings = repository.json(kTokenizerConfigFile);
+  refuse_if_set(settings["auto_map"], "the tokenizer asks to run code of its own, and Sextant never does");
+  refuse_if_set(settings["split_special_tokens"], "special tokens are always recognised in the text");
   return tokenizer::Tokenizer::load(repository, module.settings["do_lower_case"].boolean(false));
 }
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "tokenizer/added_tokens.h"
+#include "tokenizer/bert_settings.h"
 #include "tokenizer/decoder.h"
 #include "tokenizer/model.h"
 #include "tokenizer/normalizer.h"
@@ -35,22 +36,30 @@ void check_start_is_known(const std::vector<io::Json>& normalizers, const std::v
   }
 }
 
+/// The "normalizer" of tokenizer.json, unless tokenizer_config.json overrules it.
+io::Json normalizer_in_force(const io::Repository& repository, const io::Json& stage) {
+  if (stage["type"].string("") != "BertNormalizer") return stage;
+  const io::Json settings = repository.json("tokenizer_config.json");
+  return is_bert_class(stated_class(repository, settings)) ? bert_normalizer(settings, stage) : stage;
+}
+
 }  // namespace
 
 /// The stages of tokenizer.json. Its "truncation" and "padding" are not read: the caller sets those, as in
 /// transformers.
 struct Tokenizer::Stages {
-  Stages(const io::Json& file, std::unique_ptr<WordModel> word_model, bool lowercase, std::string file_name)
+  Stages(const io::Json& file, const io::Json& normalizer_stage, std::unique_ptr<WordModel> word_model, bool lowercase,
+         std::string file_name)
       : model(std::move(word_model)),
         added(read_added_tokens(file["added_tokens"], model->vocabulary())),
-        normalizer(list_steps(file["normalizer"], "normalizers"), lowercase),
+        normalizer(list_steps(normalizer_stage, "normalizers"), lowercase),
         raw_tokens(added, nullptr),
         normalized_tokens(added, &normalizer),
         pre_tokenizer(list_steps(file["pre_tokenizer"], "pretokenizers")),
         post_processor(list_steps(file["post_processor"], "processors"), [&](int id) { return !token(id).empty(); }),
         decoder(file["decoder"]),
         source(std::move(file_name)) {
-    const auto normalizers = list_steps(file["normalizer"], "normalizers");
+    const auto normalizers = list_steps(normalizer_stage, "normalizers");
     const auto pre_tokenizers = list_steps(file["pre_tokenizer"], "pretokenizers");
     check_start_is_known(normalizers, pre_tokenizers);
     if (lowercase) description = "Lowercase, ";
@@ -87,23 +96,30 @@ Tokenizer::Tokenizer(std::unique_ptr<Stages> stages) : stages_(std::move(stages)
 Tokenizer::~Tokenizer() = default;
 
 std::shared_ptr<const Tokenizer> Tokenizer::load(const io::Repository& repository, bool lowercase) {
-  if (const auto path = repository.find("tokenizer.json")) return from_json(io::Json::load(*path), lowercase);
+  if (const auto path = repository.find("tokenizer.json")) {
+    const io::Json file = io::Json::load(*path);
+    return from_json(file, lowercase, normalizer_in_force(repository, file["normalizer"]));
+  }
   const auto path = repository.find("vocab.txt");
   if (!path) return nullptr;
   Vocabulary vocabulary = read_vocab_txt(*path);
   const io::Json file = vocab_txt_settings(repository, vocabulary);
   auto model = wordpiece_model(std::move(vocabulary), file["model"]);
-  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, std::move(model), lowercase, "vocab.txt"));
+  return std::make_shared<Tokenizer>(
+      std::make_unique<Stages>(file, file["normalizer"], std::move(model), lowercase, "vocab.txt"));
 }
 
-std::shared_ptr<const Tokenizer> Tokenizer::from_json(const io::Json& file, bool lowercase) {
+std::shared_ptr<const Tokenizer> Tokenizer::from_json(const io::Json& file, bool lowercase,
+                                                      const io::Json& normalizer) {
   auto model = read_model(file["model"]);
-  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, std::move(model), lowercase, "tokenizer.json"));
+  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, normalizer ? normalizer : file["normalizer"],
+                                                              std::move(model), lowercase, "tokenizer.json"));
 }
 
 std::shared_ptr<const Tokenizer> Tokenizer::hashed_words(int vocabulary) {
   const io::Json file = io::Json::parse(R"({"pre_tokenizer": {"type": "BertPreTokenizer"}})", "hashed words");
-  return std::make_shared<Tokenizer>(std::make_unique<Stages>(file, hashed_model(vocabulary), true, "built in"));
+  return std::make_shared<Tokenizer>(
+      std::make_unique<Stages>(file, io::Json(), hashed_model(vocabulary), true, "built in"));
 }
 
 std::vector<int> Tokenizer::encode(std::string_view text) const {

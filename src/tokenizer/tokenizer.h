@@ -19,11 +19,12 @@ struct Encoding {
 /// Text to token ids and back. It is immutable, and any number of threads may use it at once with no shared lock.
 class Tokenizer {
  public:
-  /// From tokenizer.json, or else vocab.txt with tokenizer_config.json; null if the model has neither.
+  /// From tokenizer.json or else vocab.txt, with tokenizer_config.json; null if the model has neither.
   /// `lowercase` lowers the text ahead of the file's own steps.
   static std::shared_ptr<const Tokenizer> load(const io::Repository& repository, bool lowercase = false);
-  /// From the contents of a tokenizer.json.
-  static std::shared_ptr<const Tokenizer> from_json(const io::Json& file, bool lowercase = false);
+  /// From the contents of a tokenizer.json. A `normalizer` stage takes the place of the file's.
+  static std::shared_ptr<const Tokenizer> from_json(const io::Json& file, bool lowercase = false,
+                                                    const io::Json& normalizer = {});
   /// Lower-cases, splits into words and punctuation, and hashes each to an id below `vocabulary`. No special tokens.
   /// Its ids decode as <0>, <1> and so on.
   static std::shared_ptr<const Tokenizer> hashed_words(int vocabulary);

@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "tokenizer/added_tokens.h"
+#include "tokenizer/bert_settings.h"
 #include "tokenizer/steps.h"
 #include "tokenizer/utf8.h"
 
@@ -28,17 +29,6 @@ constexpr auto kSpecialRoles = std::to_array<SpecialRole>({{"bos_token", "", "<s
                                                            {"pad_token", "[PAD]", "<pad>"},
                                                            {"cls_token", "[CLS]", "<s>"},
                                                            {"mask_token", "[MASK]", "<mask>"}});
-
-/// Other classes with a vocab.txt, such as BertJapaneseTokenizer, cut words in ways of their own.
-bool is_mpnet(const io::Json& settings, const io::Json& config) {
-  const io::Json stated = settings["tokenizer_class"] ? settings["tokenizer_class"] : config["tokenizer_class"];
-  if (!stated) return config["model_type"].string("") == "mpnet";
-  std::string_view name = stated.string();
-  if (name.ends_with("Fast")) name.remove_suffix(4);
-  if (name == "MPNetTokenizer") return true;
-  if (name != "BertTokenizer" && name != "DistilBertTokenizer" && name != "ElectraTokenizer") refuse(stated);
-  return false;
-}
 
 /// A token is written as a string, or as an object with the string and its flags.
 std::string_view content_of(const io::Json& token) {
@@ -94,7 +84,10 @@ Vocabulary read_vocab_txt(const std::filesystem::path& file) {
 
 io::Json vocab_txt_settings(const io::Repository& repository, const Vocabulary& vocabulary) {
   const io::Json settings = repository.json("tokenizer_config.json");
-  const bool mpnet = is_mpnet(settings, repository.json("config.json"));
+  const io::Json stated = stated_class(repository, settings);
+  if (!is_bert_class(stated)) refuse(stated);  // others, such as BertJapaneseTokenizer, cut words in ways of their own
+  const bool mpnet = stated ? stated.string().starts_with("MPNet")
+                            : repository.json("config.json")["model_type"].string("") == "mpnet";
   // Older models list their tokens in two files of their own.
   const bool listed = settings.has("added_tokens_decoder");
   const io::Json roles = listed ? io::Json() : repository.json("special_tokens_map.json");
@@ -137,16 +130,14 @@ io::Json vocab_txt_settings(const io::Repository& repository, const Vocabulary& 
     const auto token = std::ranges::find(tokens, named[role], [](auto& entry) { return entry.second.content; });
     return fmt::format("[{}, {}]", io::json_string(named[role]), token != tokens.end() ? token->first : kNoToken);
   };
-  const bool lowercase = settings["do_lower_case"].boolean(true);
   return io::Json::parse(
       fmt::format(R"({{"added_tokens": {},
-          "normalizer": {{"type": "BertNormalizer", "lowercase": {}, "strip_accents": {}, "handle_chinese_chars": {}}},
+          "normalizer": {},
           "pre_tokenizer": {{"type": "BertPreTokenizer"}},
           "model": {{"unk_token": {}}},
           "post_processor": {{"type": "{}Processing", "cls": {}, "sep": {}}},
           "decoder": {{"type": "WordPiece"}}}})",
-                  added.json(), lowercase, settings["strip_accents"].boolean(lowercase),
-                  settings["tokenize_chinese_chars"].boolean(true), io::json_string(named["unk_token"]),
+                  added.json(), bert_normalizer(settings, {}).dump(), io::json_string(named["unk_token"]),
                   mpnet ? "Roberta" : "Bert", with_id("cls_token"), with_id("sep_token")),
       source);
 }

@@ -145,6 +145,7 @@ TEST(Refusals, ASettingThatSextantCannotApply) {
       {"bloom", R"({"apply_residual_connection_post_layernorm": true})", {"apply_residual_connection_post_layernorm"}},
       {"sextant", R"({"format_version": 2})", {"format_version", "update"}},
       {"sextant", R"({"casual": true})", {"casual"}},
+      {"embedder", R"({"split_special_tokens": true})", {"split_special_tokens"}, "tokenizer_config.json"},
       {"embedder", R"({"truncation_side": "middle"})", {"truncation_side"}, "tokenizer_config.json"},
   });
 }

@@ -15,7 +15,7 @@ import sentencepiece
 from compare_tokenizers import reference
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, BertTokenizer
 
 Json = dict[str, Any]
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "tokenizers"
@@ -262,7 +262,8 @@ def step_case(stage: str, settings: Json, text: str) -> Json:
     return {"stage": stage, "step": settings, "text": text, "parts": parts}
 
 
-def vocab_txt_cases() -> list[Json]:
+def folder_cases() -> list[Json]:
+    """The settings that transformers takes from the files beside a vocab.txt or a tokenizer.json."""
     vocabulary = [
         "[PAD]",
         "[UNK]",
@@ -301,6 +302,15 @@ def vocab_txt_cases() -> list[Json]:
             "added_tokens.json": {"[X]": 20, "starboard": 19},
         },
     ]
+    with tempfile.TemporaryDirectory() as folder:
+        BertTokenizer({token: id for id, token in enumerate(vocabulary)}).save_pretrained(folder)
+        uncased = {"tokenizer.json": json.loads(Path(folder, "tokenizer.json").read_text())}
+    for settings in (
+        {"do_lower_case": False},
+        {"strip_accents": False, "tokenize_chinese_chars": False},
+        {"do_lower_case": False, "tokenizer_class": "PreTrainedTokenizerFast"},
+    ):
+        folders.append(uncased | {"tokenizer_config.json": bert | settings})
     cases = []
     for contents in folders:
         files = {name: json.dumps(value) for name, value in contents.items()} | {"vocab.txt": "\n".join(vocabulary)}
@@ -339,7 +349,7 @@ def main() -> None:
     write("models.json", [{"name": name, "model": model} for name, model in trained.items()])
     write("families.json", [family_case(name, family, trained) for name, family in families().items()])
     write("steps.json", [step_case(*case) for case in single_steps()])
-    write("vocab_txt.json", vocab_txt_cases())
+    write("folders.json", folder_cases())
     write("ties.json", tie_cases())
     write("real.json", [real_case(name, source) for name, source in REAL.items()])
 

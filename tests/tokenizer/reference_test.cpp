@@ -93,8 +93,8 @@ TEST(Unigram, BreaksTiesAsTheLibraryDoes) {
   }
 }
 
-TEST(VocabTxt, TakesItsSettingsAsTransformersDoes) {
-  const auto cases = rows("vocab_txt.json");
+TEST(Load, TakesSettingsFromOtherFilesAsTransformersDoes) {
+  const auto cases = rows("folders.json");
   ASSERT_FALSE(cases.empty());
   for (const io::Json& each : cases) {
     const test::TempFolder folder;
@@ -103,7 +103,7 @@ TEST(VocabTxt, TakesItsSettingsAsTransformersDoes) {
     EXPECT_EQ(tokenizer->wrap(tokenizer->encode(each["text"].string()), tokenizer->encode("x")).ids,
               ids_of(each["ids"]))
         << each["files"].dump();
-    EXPECT_EQ(tokenizer->source(), "vocab.txt");
+    EXPECT_EQ(tokenizer->source(), each["files"].has("tokenizer.json") ? "tokenizer.json" : "vocab.txt");
   }
 }
 
