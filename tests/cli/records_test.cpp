@@ -45,6 +45,7 @@ TEST(Records, AreReadAsPeopleSaveThem) {
       {Format::csv, "n, text\n1, x\n2, \"y, z\"\n", "2::x|3::y, z"},
       {Format::tsv, "n\ttext\n1\t\"No,\" he said\n2\t\"x\ty\"\n", "2::\"No,\" he said|3::x\ty"},
       {Format::tokens, "1 2\t3\n\n4,5, 6,\n[7, 8]\n[]\n", "1::1.2.3.|3::4.5.6.|4::7.8.|5::"},
+      {Format::tokens, "\"101\",7592.0,1.020000000000000000e+02,0.0\n", "1::101.7592.102.0."},
       {Format::tokens, "[[1, 2], [3],\n [4 5\n  6], []]", "1::1.2.|1::3.|2::4.5.6.|3::"},
       {Format::tokens, R"({"id":"k","tokens":[1,2]})", "1:\"k\":1.2."},
   };
@@ -75,6 +76,9 @@ TEST(Records, AFaultNamesItsLineAndCause) {
       {Format::tokens, "1\nA cat\n", R"(line 2: "A" is not a token id; if the file is text, leave out --tokens)"},
       {Format::tokens, "1 -2", R"(line 1: "-2" is not a token id)"},
       {Format::tokens, "1.5", R"(line 1: "1.5" is not a token id)"},
+      {Format::tokens, "7.000", R"(line 1: "7.000" is not a token id)"},
+      {Format::tokens, "7.59E+03", R"(line 1: "7.59E+03" is not a token id)"},
+      {Format::tokens, "\"7,592\"", "is not a token id"},
       {Format::tokens, "4294967297", R"(line 1: "4294967297" is not a token id)"},
       {Format::tokens, "[1]\n[2, 3\n[4]\n", "line 2: this list's bracket is never closed"},
       {Format::tokens, "[[1],\n[2]\n", "line 1: this list's bracket is never closed"},

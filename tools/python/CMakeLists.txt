@@ -23,6 +23,7 @@ target_link_libraries(_core PRIVATE ${repository}build/lib/libsextant.so)
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib;${SEXTANT_ENVIRONMENT}/lib") # until it is bundled
 
 install(TARGETS _core LIBRARY DESTINATION sextant)
+install(FILES sextant_command.py DESTINATION .)
 file(GLOB nanobind_licence ${NB_DIR}-*.dist-info/licenses/LICENSE)
 install(FILES ${nanobind_licence} DESTINATION sextant/share/sextant/licenses/nanobind)
 install(CODE "

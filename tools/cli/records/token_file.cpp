@@ -1,6 +1,8 @@
 // Token files. A sequence is a line of ids, or a list in brackets, which may span lines and stand in a list of lists.
 #include <algorithm>
 #include <charconv>
+#include <climits>
+#include <cmath>
 #include <utility>
 
 #include "records/formats.h"
@@ -10,6 +12,18 @@ namespace {
 
 constexpr std::string_view kIdSeparators = " \t,;";
 constexpr std::string_view kIdEnds = " \t,;[]";
+
+// An id as pandas and numpy.savetxt write one, 101.0 or 1.0100e+02; otherwise -1. Not among them are 7.000, which may
+// mean 7000, and 7.59E+03, which a spreadsheet has rounded.
+int id_in_float(std::string_view number) {
+  double value = -1;
+  const char* last = number.data() + number.size();
+  if (std::from_chars(number.data(), last, value).ptr != last || number.ends_with(".000")) return -1;
+  if (!(value >= 0 && value <= INT_MAX && value == std::floor(value))) return -1;
+  const int id = static_cast<int>(value);
+  const std::string_view mantissa = number.substr(0, number.find_first_of("eE"));
+  return mantissa.size() - std::ranges::count(mantissa, '.') >= std::to_string(id).size() ? id : -1;
+}
 
 class TokenReader : public RecordReader {
  public:
@@ -60,9 +74,13 @@ class TokenReader : public RecordReader {
   }
 
   int to_id(std::string_view word) const {
-    int id = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), id);
-    if (error == std::errc() && end == word.data() + word.size() && id >= 0) return id;
+    const bool is_quoted = word.size() > 2 && word.starts_with('"') && word.ends_with('"');
+    const std::string_view number = is_quoted ? word.substr(1, word.size() - 2) : word;
+    const char* last = number.data() + number.size();
+    int id = -1;
+    const auto [end, error] = std::from_chars(number.data(), last, id);
+    if (end != last) id = id_in_float(number);
+    if (id >= 0) return id;
     const bool is_number = error != std::errc::invalid_argument;
     lines().fail(io::excerpt(word) + " is not a token id" +
                  (is_number ? ", which is a whole number from 0 up" : "; if the file is text, leave out --tokens"));

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from queue import SimpleQueue
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -245,25 +243,9 @@ class Model:
 
     def stream(self, prompt: Input, **options: Any) -> Generator[str, None, None]:
         """Yields one prompt's continuation as it comes, with `generate`'s options. Closing it stops the work."""
-        pieces: SimpleQueue[str | None] = SimpleQueue()
-        closed = threading.Event()
+        from sextant._stream import stream  # its thread pool is slow to import, and few programs need it
 
-        def go_on(*_: int) -> None:
-            if closed.is_set():
-                raise CancelledError
-
-        def run() -> None:
-            self.generate([prompt], on_text=lambda _, text: pieces.put(text), progress=go_on, **options)
-
-        with ThreadPoolExecutor(1) as thread:
-            work = thread.submit(run)
-            work.add_done_callback(lambda _: pieces.put(None))
-            try:
-                while (piece := pieces.get()) is not None:
-                    yield piece
-                work.result()
-            finally:
-                closed.set()
+        return stream(partial(self.generate, [prompt], **options))
 
     def perplexity(self, text: Input, *, progress: Progress | None = None) -> float:
         """Scores one text, in windows of the length limit that do not overlap."""

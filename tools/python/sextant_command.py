@@ -1,0 +1,15 @@
+"""The `sextant` command: this process becomes the tool that the package carries.
+
+It stands outside the package, whose import takes longer than a short run of the tool.
+"""
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    tool = os.path.join(os.path.dirname(__file__), "sextant", "bin", "sextant")
+    os.execv(tool, [tool, *sys.argv[1:]])
