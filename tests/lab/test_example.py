@@ -3,7 +3,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from sextant_lab.engine import Engine, LabError
+from sextant_lab.engine import Engine
+from sextant_lab.program import LabError
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/scheme"

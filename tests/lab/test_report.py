@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from sextant_lab import report
-from sextant_lab.engine import LabError
+from sextant_lab.program import LabError
 
 ODD_NAME = "<b>$a_$ & b"
 

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 import torch
-from sextant_lab.engine import Engine, LabError
+from sextant_lab.engine import Engine
 from sextant_lab.model import Model
 from sextant_lab.parametric import Parametric
+from sextant_lab.program import LabError
 from sextant_lab.tables import Geometry
 from sextant_lab.tasks import Recipe, TextTask, WordTask
 

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sextant_lab.engine import Engine, LabError
+from sextant_lab.engine import Engine
 from sextant_lab.parametric import PARAMETRIC, Parametric
+from sextant_lab.program import LabError
 from sextant_lab.tables import Geometry, Tables, fixed_tables
 
 

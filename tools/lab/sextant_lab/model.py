@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sextant_lab.encoding import Encoding
-from sextant_lab.engine import Engine, LabError
+from sextant_lab.engine import Engine
 from sextant_lab.network import NORM_EPSILON, Network, Shape
+from sextant_lab.program import LabError
 from sextant_lab.tasks import Batch, Task
 
 

@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from sextant_lab.engine import Engine, at_least, exit_after, say
+from sextant_lab.engine import Engine
 from sextant_lab.page import Page
+from sextant_lab.program import at_least, exit_after, say
 from sextant_lab.report_checkpoints import Reader, add_long_context, add_shift
 from sextant_lab.report_trained import add_costs, add_merit, add_tables
 

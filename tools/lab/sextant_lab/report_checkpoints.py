@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from sextant_lab import figures
-from sextant_lab.engine import Engine, LabError, Row, read_text, say
+from sextant_lab.engine import Engine, Row
 from sextant_lab.figures import Curve
 from sextant_lab.page import Page
+from sextant_lab.program import LabError, read_text, say
 
 SCALINGS = {"linear": "linear", "dynamic NTK": "dynamic", "YaRN": "yarn"}
 STRETCHES = 24  # the points of a curve by position, each the mean over a stretch of tokens

@@ -11,7 +11,8 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from sextant_lab.engine import Engine, LabError, read_text
+from sextant_lab.engine import Engine
+from sextant_lab.program import LabError, read_text
 from sextant_lab.tables import Geometry
 from sextant_lab.tokenizers import UNKNOWN, byte_tokenizer, word_tokenizer
 

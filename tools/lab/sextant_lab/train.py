@@ -11,8 +11,9 @@ from urllib.parse import quote
 
 import torch
 
-from sextant_lab.engine import Engine, LabError, at_least, exit_after, say
+from sextant_lab.engine import Engine
 from sextant_lab.model import Model
+from sextant_lab.program import LabError, at_least, exit_after, say
 from sextant_lab.tables import Geometry
 from sextant_lab.tasks import SHORTEST, Recipe, Task, TextTask, WordTask
 
