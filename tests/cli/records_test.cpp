@@ -76,6 +76,7 @@ TEST(Records, AFaultNamesItsLineAndCause) {
       {Format::tokens, "1\nA cat\n", R"(line 2: "A" is not a token id; if the file is text, leave out --tokens)"},
       {Format::tokens, "1 -2", R"(line 1: "-2" is not a token id)"},
       {Format::tokens, "1.5", R"(line 1: "1.5" is not a token id)"},
+      {Format::tokens, "nan", R"(line 1: "nan" is not a token id)"},
       {Format::tokens, "7.000", R"(line 1: "7.000" is not a token id)"},
       {Format::tokens, "7.59E+03", R"(line 1: "7.59E+03" is not a token id)"},
       {Format::tokens, "\"7,592\"", "is not a token id"},

@@ -90,6 +90,14 @@ def test_an_angle_that_reads_the_length_gets_a_table_for_each():
     assert model.tables(2).pairing == "interleaved"
 
 
+def test_a_scheme_sees_the_trained_length():
+    class Trained(sextant.Scheme):
+        def place(self, position, context):
+            return context.trained_length
+
+    assert sextant.Model(RANDOM + ",max_tokens=50", positional=spec_of(Trained)).tables(1).positions[0] == 50
+
+
 def test_longest_and_stretch_set_the_limit():
     class Short(sextant.Scheme):
         def longest(self):

@@ -17,9 +17,9 @@ constexpr std::string_view kIdEnds = " \t,;[]";
 // mean 7000, and 7.59E+03, which a spreadsheet has rounded.
 int id_in_float(std::string_view number) {
   double value = -1;
-  const char* last = number.data() + number.size();
-  if (std::from_chars(number.data(), last, value).ptr != last || number.ends_with(".000")) return -1;
-  if (!(value >= 0 && value <= INT_MAX && value == std::floor(value))) return -1;
+  const char* end = std::from_chars(number.data(), number.data() + number.size(), value).ptr;
+  if (end != number.data() + number.size() || number.ends_with(".000")) return -1;
+  if (value < 0 || value > INT_MAX || value != std::floor(value)) return -1;
   const int id = static_cast<int>(value);
   const std::string_view mantissa = number.substr(0, number.find_first_of("eE"));
   return mantissa.size() - std::ranges::count(mantissa, '.') >= std::to_string(id).size() ? id : -1;
@@ -76,10 +76,9 @@ class TokenReader : public RecordReader {
   int to_id(std::string_view word) const {
     const bool is_quoted = word.size() > 2 && word.starts_with('"') && word.ends_with('"');
     const std::string_view number = is_quoted ? word.substr(1, word.size() - 2) : word;
-    const char* last = number.data() + number.size();
     int id = -1;
-    const auto [end, error] = std::from_chars(number.data(), last, id);
-    if (end != last) id = id_in_float(number);
+    const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), id);
+    if (end != number.data() + number.size()) id = id_in_float(number);
     if (id >= 0) return id;
     const bool is_number = error != std::errc::invalid_argument;
     lines().fail(io::excerpt(word) + " is not a token id" +
