@@ -101,9 +101,8 @@ void product(benchmark::State& state, Format format, bool onednn) {
   constexpr int kOutputs = 1536;
   const int rows = state.range(0), depth = state.range(1), words = row_words(format, depth);
   Arena arena;
-  const auto* numbers = reinterpret_cast<float*>(random_words(arena, kOutputs));
-  const Operand left{{random_words(arena, rows * row_stride(words)), rows, words, row_stride(words)},
-                     const_cast<float*>(numbers)};
+  auto* numbers = reinterpret_cast<float*>(random_words(arena, kOutputs));
+  const Operand left{{random_words(arena, rows * row_stride(words)), rows, words, row_stride(words)}, numbers};
   const PackedWeights weights{format,  false,   random_words(arena, kOutputs * words),
                               numbers, numbers, arena.take<int32_t>(kOutputs)};
   const Rows out = arena.take_rows<float>(rows, kOutputs);

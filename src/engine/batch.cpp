@@ -124,18 +124,11 @@ class BatchRun {
     transformer_.allocate(pass, pack.rows, threads,
                           model_.network.widths(batch_.uses_token_head ? kernels::kTileRows : 0), workspace.arena);
     pass.wants_to_stop = [this, led_by_caller] { return led_by_caller ? report() : stopped_.load(); };
-    int row = 0;
     for (const size_t index : pack.sequences) {
       const Sequence& sequence = sequences_[index];
-      pass.segments.push_back({.row = row,
-                               .count = sequence.size(),
-                               .length = sequence.size(),
-                               .ids = sequence.ids.data(),
-                               .types = sequence.types.empty() ? nullptr : sequence.types.data(),
-                               .positions = tables_[index].get(),
-                               .cache = transformer_.new_cache(sequence.size(), 1, workspace.arena),
-                               .attention_weights = batch_.attention_weights});
-      row += sequence.size();
+      layers::Segment& segment = transformer_.append(pass, sequence.ids, *tables_[index], workspace.arena);
+      segment.types = sequence.types.empty() ? nullptr : sequence.types.data();
+      segment.attention_weights = batch_.attention_weights;
     }
   }
 

@@ -10,6 +10,8 @@
 
 namespace sextant::engine {
 
+class Probe;
+
 /// A linear whose int8 results on the probe are further than this from f32's stays in f32.
 constexpr double kMostInt8Error = 0.05;
 
@@ -31,8 +33,7 @@ class Network {
 
  private:
   void pack(const std::vector<layers::Linear*>& linears, layers::Format format, int threads) const;
-  void check_int8(const std::vector<layers::Linear*>& linears, const std::vector<int>& probe,
-                  const positional::Positions& positions, int threads);
+  void pack_int8(const std::vector<layers::Linear*>& linears, const Probe& probe, int threads);
 
   mutable kernels::Arena arena_;
   layers::Transformer transformer_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/batch.h"
+#include "kernels/vectors.h"
 
 namespace sextant::engine {
 namespace {
@@ -23,7 +24,7 @@ void pool(kernels::ConstRows states, int first, Pooling pooling, float* out) {
   double total = 0;
   for (int row = 0; row < states.count; ++row) {
     const float weight = pooling == Pooling::weighted_mean ? first + row + 1 : 1;
-    std::transform(out, out + width, states[row], out, [&](float sum, float value) { return sum + weight * value; });
+    kernels::add_scaled(states[row], weight, width, out);
     total += weight;
   }
   const float divisor = pooling == Pooling::mean_sqrt_length ? std::sqrt(total) : total;
@@ -51,7 +52,7 @@ Array run_pooled(const Loaded& model, std::span<const Sequence> sequences, std::
       const layers::Segment& segment = pass.segments[i];
       const int skipped = sequences[indices[i]].unpooled;
       float* out = result.row(indices[i]).data();
-      const kernels::Rows pooled{head.empty() ? out : worker.spare_row, 1, pooled_width};
+      const kernels::Rows pooled{head.empty() ? out : worker.spare, 1, pooled_width};
       for (size_t way = 0; way < poolings.size(); ++way) {
         pool(pass.x.slice({segment.row + skipped, segment.row + segment.count}), skipped, poolings[way],
              pooled.data + way * width);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "kernels/simd.h"
 
@@ -9,184 +10,153 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/dot-inl.h"
+#include "kernels/scores-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
 
-// Key tiles start at multiples of kKeyTile in the sequence, and a masked key adds an exact zero. So a query's result
-// does not depend on which other queries share its tile.
-constexpr int kKeyTile = 256, kQueryTile = 32;
-
-// values[slots[lane]]. Neighbouring tokens mostly have neighbouring slots, and then a shuffle saves the slow gather.
-HWY_INLINE Floats at_slots(const float* values, const int* slots) {
-  const Ints all = hn::LoadU(kInts, slots), offsets = all - hn::Set(kInts, slots[0]);
-  if (HWY_UNLIKELY(!hn::AllTrue(kWords, hn::BitCast(kWords, offsets) < hn::Set(kWords, kLanes)))) {
-    return hn::GatherIndex(kFloats, values, all);
-  }
-  return hn::TableLookupLanes(load(values + slots[0]), hn::IndicesFromVec(kFloats, offsets));
-}
-
-// One query of one head, and the state of its softmax. Scores are kept in units of ln 2.
-struct Query {
-  float* values;  // the query, and in the end its result
-  int head, index;
-  Range keys;
-  float top, total;  // the largest score so far, and the sum of 2^(score - top)
-  float fade;        // what the last tile did to the weights of the tiles before it
-};
+// Each sum runs over the keys in order, and a masked key adds an exact zero. So a query's result does not depend on
+// which other queries share its tile.
+constexpr int kKeyTile = 128;
 
 template <Format kFormat>
-class QueryTile {
+class TileAttention {
  public:
-  explicit QueryTile(const AttentionTask& task)
-      : task_(task), width_(task.cache.head_width), padded_(round_up(width_, kPanel)) {}
-
-  void add(int row, int head) {
-    const int index = task_.first + row;
-    const Range keys{std::max(0, index - task_.behind), std::min(task_.length, index + task_.ahead + 1)};
-    float* values = task_.queries[row] + head * width_;
-    convert<kFormat>(values, width_, task_.scale * kLog2E, encoded_ + count_ * padded_);
-    queries_[count_++] = {values, head, index, keys, -3e38f, 0, 0};
-    if (count_ == kQueryTile) flush();
+  TileAttention(const AttentionTask& task, const QueryTile& tile)
+      : task_(task),
+        tile_(tile),
+        blocks_(tile.count),
+        keys_{tile.seen_by(0).begin / kPanel * kPanel, tile.seen_by(tile.count - 1).end} {
+    const int width = task.cache.head_width, words = row_words(kFormat, width);
+    const int row = tile.index - task.first;
+    const auto stride = [&](auto rows, int head_size) { return tile.across_heads ? head_size : rows.stride; };
+    queries_ = {task.queries[row] + tile.head * words, tile.count, divide_up(width, kPerWord),
+                stride(task.queries, words)};
+    results_ = {task.results[row] + tile.head * width, tile.count, width, stride(task.results, width)};
   }
 
-  void flush() {
-    if (count_ == 0) return;
-    for (int tile = seen_by({0, count_}).begin / kKeyTile * kKeyTile; tile < seen_by({0, count_}).end;
-         tile += kKeyTile) {
-      for (int first = 0; first < count_; first += kBlockRows) {
-        const Range block{first, std::min(first + kBlockRows, count_)}, seen = seen_by(block);
-        const Range keys{std::max(tile, seen.begin / kPanel * kPanel), std::min(tile + kKeyTile, seen.end)};
-        if (keys.size() <= 0) continue;
-        score(block, keys);
-        soften(block, keys);
-        mix(block, keys, /*start=*/seen.begin >= tile, /*finish=*/seen.end <= tile + kKeyTile);
-      }
+  // The weight of a key is 2^(score - offset), and any offset gives the same softmax so long as the weights fit a
+  // float. The usual one is the largest score. But zero serves nearly every query, and needs no pass to find it.
+  void run() {
+    if (!mix()) {
+      choose_offsets();
+      mix();
     }
-    if (task_.weights != nullptr)
-      std::for_each_n(queries_, count_, [&](const Query& query) { scores_to_weights(query); });
-    count_ = 0;
+    if (task_.weights != nullptr) report_weights();
   }
 
  private:
-  static constexpr int kBlockRows = kDotRows<kFormat>;
   static constexpr int kPerWord = values_per_word(kFormat);
-  static constexpr Accuracy kAccuracy = accuracy_for(kFormat);
+  static constexpr size_t kWeightStride = kKeyTile / kPerWord + 16;
 
-  Range seen_by(Range block) const { return {queries_[block.begin].keys.begin, queries_[block.end - 1].keys.end}; }
+  static bool in_range(float total) { return total > 0x1p-64f && total < 0x1p80f; }
+
   // A decoding step reads its cache from memory, once.
-  static Prefetch ahead_of(const Word* panel) {
-    return {reinterpret_cast<const char*>(panel) + kLeadBytes, kPanel * sizeof(Word)};
+  template <class Ends>
+  HWY_INLINE void multiply(const RowsOf<const Word>& left, const Word* panel, const Ends& ends) const {
+    const Prefetch ahead{reinterpret_cast<const char*>(panel) + kLeadBytes,
+                         blocks_.count == 1 ? kPanel * sizeof(Word) : 0};
+    dot<kFormat>(left, blocks_, panel, ahead, ends);
   }
 
-  void score(Range block, Range keys) {
-    const RowsOf<const Word> left{encoded_ + block.begin * padded_, block.size(), divide_up(width_, kPerWord),
-                                  static_cast<size_t>(padded_)};
-    for (int key = keys.begin; key < keys.end; key += kPanel) {
-      const Word* panel = task_.cache.key_panel(key);
-      dot<kFormat>(left, panel, &scores_[0][key - keys.begin], kKeyTile, ahead_of(panel));
-    }
-  }
-
-  // Adds the bias to one query's scores, hides the keys that it does not see, and returns the largest score.
-  HWY_INLINE float adjust(const Query& query, Range keys, float* scores) const {
-    const ScoreBias& bias = task_.bias;
-    const float* biases =
-        bias.values != nullptr ? bias.values + query.head * bias.head_stride + bias.query_slots[query.index] : nullptr;
-    const Range seen = query.keys;
-    const int* slots = bias.key_slots;
-    Floats top = splat(query.top);
-    for (int key = keys.begin; key < round_up(keys.end, kPanel); key += kLanes, scores += kLanes) {
-      Floats score = load(scores);
-      if (biases != nullptr) {
-        const Floats added = slots == nullptr ? load(biases + key) : at_slots(biases, slots + key);
-        store(score = hn::MulAdd(added, splat(kLog2E), score), scores);
+  // results = weights . values / the sum of the weights. It returns whether every query's sum was in range.
+  bool mix() {
+    bool good = true;
+    for (int row = 0; row < tile_.count; ++row) store(splat(0), lane_totals_[row]);
+    for (int first = keys_.begin; first < keys_.end; first += kKeyTile) {
+      const Range keys{first, std::min(first + kKeyTile, keys_.end)};
+      for (int key = keys.begin; key < keys.end; key += kPanel) {
+        const RowsOf<Word> out{weights_ + (key - first) / kPerWord, tile_.count, 0, kWeightStride};
+        multiply(queries_, task_.cache.key_panel(key), Weights<kFormat>{{tile_, key}, out, lane_totals_[0]});
       }
-      if (key < seen.begin || key + kLanes > seen.end) {
-        const auto offset =
-            hn::Iota(kWords, 0) + hn::Set(kWords, key - seen.begin);  // wraps round before the first key
-        const auto visible = hn::RebindMask(kFloats, offset < hn::Set(kWords, seen.size()));
-        store(score = hn::IfThenElse(visible, score, splat(-INFINITY)), scores);
+      const bool last = keys.end == keys_.end;
+      for (int row = 0; last && row < tile_.count; ++row) {
+        totals_[row] = hn::ReduceSum(kFloats, load(lane_totals_[row]));
+        shares_[row] = 1 / totals_[row];
+        good &= in_range(totals_[row]);
       }
-      top = hn::Max(top, score);
+      const RowsOf<const Word> weights{weights_, tile_.count, divide_up(keys.size(), kPerWord), kWeightStride};
+      for (int dimension = 0; dimension < results_.width; dimension += kPanel) {
+        multiply(weights, task_.cache.value_panel(dimension, first),
+                 Mixture{results_.columns(dimension, results_.width - dimension), first != keys_.begin,
+                         last ? shares_ : nullptr});
+      }
     }
-    return hn::ReduceMax(kFloats, top);
+    return good;
   }
 
-  // weights = 2^(scores - top)
-  void soften(Range block, Range keys) {
-    for (int row = 0; row < block.size(); ++row) {
-      Query& query = queries_[block.begin + row];
-      const float top = adjust(query, keys, scores_[row]);
-      query.fade = query.total == 0 ? 0 : query.top == top ? 1 : std::exp2(query.top - top);
-      query.top = top;
-      if (task_.weights != nullptr) std::copy_n(scores_[row], keys.size(), weights_of(query) + keys.begin);
-    }
-    for (int row = 0; row < block.size(); ++row) {
-      Query& query = queries_[block.begin + row];
-      const Floats top = splat(query.top);
-      Floats total = splat(0);
-      for (int key = 0; key < round_up(keys.size(), kPanel); key += 2 * kLanes) {
-        const Floats first = exp2<kAccuracy>(load(scores_[row] + key) - top);
-        const Floats second = exp2<kAccuracy>(load(scores_[row] + key + kLanes) - top);
-        store_as<kFormat>(first, second, weights_[row], key);
-        total += first + second;
-      }
-      query.total = query.total * query.fade + hn::ReduceSum(kFloats, total);
-    }
-  }
-
-  // mixed = mixed * fade + weights . values; after the last tile, result = mixed / total.
-  void mix(Range block, Range keys, bool start, bool finish) {
-    const RowsOf<const Word> left{weights_[0], block.size(), divide_up(keys.size(), kPerWord), kKeyTile / kPerWord};
-    HWY_ALIGN float sums[kBlockRows][kPanel];
-    for (int dimension = 0; dimension < width_; dimension += kPanel) {
-      const Word* panel = task_.cache.value_panel(dimension, keys.begin);
-      dot<kFormat>(left, panel, sums[0], kPanel, ahead_of(panel));
-      for (int row = 0; row < block.size(); ++row) {
-        const Query& query = queries_[block.begin + row];
-        float *mixed = mixed_ + (block.begin + row) * padded_, *result = query.values;
-        const Floats fade = splat(query.fade), share = splat(1 / query.total);
-        for (int lane = 0; lane < kPanel; lane += kLanes) {
-          const int at = dimension + lane;
-          const Floats value =
-              start ? load(sums[row] + lane) : hn::MulAdd(load(mixed + at), fade, load(sums[row] + lane));
-          if (!finish) store(value, mixed + at);
-          if (finish && at < width_) store(value * share, result + at, width_ - at);
-        }
+  // Calls visit(row, the first of some keys that the query sees, their scores less the offset).
+  template <class Visit>
+  void for_each_score(Visit visit) const {
+    HWY_ALIGN float scores[kQueryTile][kPanel];
+    for (int key = keys_.begin; key < keys_.end; key += kPanel) {
+      multiply(queries_, task_.cache.key_panel(key), RawScores{{tile_, key}, scores[0]});
+      for (int row = 0; row < tile_.count; ++row) {
+        const Range seen{std::max(key, tile_.seen_by(row).begin), std::min(key + kPanel, tile_.seen_by(row).end)};
+        if (seen.size() > 0) visit(row, seen.begin, std::span(scores[row] + seen.begin - key, seen.size()));
       }
     }
   }
 
-  float* weights_of(const Query& query) const {
-    return task_.weights + (static_cast<size_t>(query.head) * task_.length + query.index) * task_.length;
-  }
-  void scores_to_weights(const Query& query) const {
-    float* row = weights_of(query);
-    for (int key = 0; key < task_.length; ++key) {
-      row[key] = key >= query.keys.begin && key < query.keys.end ? std::exp2(row[key] - query.top) / query.total : 0;
+  // A query that is in range keeps zero, so that its result does not depend on its neighbours.
+  void choose_offsets() {
+    HWY_ALIGN float largest[kQueryTile][kLanes];
+    for (int row = 0; row < tile_.count; ++row) store(splat(-INFINITY), largest[row]);
+    for_each_score([&](int row, int /*key*/, std::span<float> scores) HWY_ATTR {
+      Floats top = load(largest[row]);
+      for (size_t at = 0; at < scores.size(); at += kLanes) {
+        top = hn::Max(top, hn::LoadNOr(top, kFloats, &scores[at], scores.size() - at));
+      }
+      store(top, largest[row]);
+    });
+    for (int row = 0; row < tile_.count; ++row) {
+      offsets_[row] = in_range(totals_[row]) ? 0 : hn::ReduceMax(kFloats, load(largest[row]));
     }
+    tile_.offsets = offsets_;
+  }
+
+  void report_weights() const {
+    for_each_score([&](int row, int key, std::span<float> scores) {
+      const size_t query = static_cast<size_t>(tile_.head_of(row)) * task_.length + tile_.index_of(row);
+      std::ranges::transform(scores, task_.weights + query * task_.length + key,
+                             [&](float score) { return std::exp2(score) * shares_[row]; });
+    });
   }
 
   const AttentionTask& task_;
-  const int width_, padded_;
-  int count_ = 0;
-  Query queries_[kQueryTile];  // in the order of their indices
-  HWY_ALIGN Word encoded_[kQueryTile * kWidestHead];
-  HWY_ALIGN float mixed_[kQueryTile * kWidestHead];
-  HWY_ALIGN float scores_[kBlockRows][kKeyTile];
-  HWY_ALIGN Word weights_[kBlockRows][kKeyTile / kPerWord];
+  QueryTile tile_;
+  const RowBlocks<kFormat> blocks_;
+  const Range keys_;  // that any query sees, from the start of a panel
+  RowsOf<const Word> queries_;
+  Rows results_;
+  float offsets_[kQueryTile], totals_[kQueryTile], shares_[kQueryTile];
+  HWY_ALIGN float lane_totals_[kQueryTile][kLanes];
+  HWY_ALIGN Word weights_[kQueryTile * kWeightStride];
 };
 
+// Calls visit(run) for runs of at most kQueryTile that cover `items`, all of nearly the same size.
+template <class Visit>
+void for_each_run(Range items, Visit visit) {
+  const int runs = divide_up(items.size(), kQueryTile);
+  for (int run = 0; run < runs; ++run) {
+    visit(Range{items.begin + items.size() * run / runs, items.begin + items.size() * (run + 1) / runs});
+  }
+}
+
+// A tile holds one head of many tokens or, for a lone token, the heads that share their keys.
 template <Format kFormat>
 void attend_as(const AttentionTask& task) {
-  QueryTile<kFormat> tile(task);
-  for (int row = 0; row < task.queries.count; ++row) {
-    for (int head = task.heads.begin; head < task.heads.end; ++head) tile.add(row, head);
+  if (task.queries.count == 1) {
+    return for_each_run(task.heads, [&](Range heads) {
+      TileAttention<kFormat>(task, {task, heads.begin, task.first, heads.size(), /*across_heads=*/true}).run();
+    });
   }
-  tile.flush();
+  for (int head = task.heads.begin; head < task.heads.end; ++head) {
+    for_each_run({task.first, task.first + task.queries.count}, [&](Range tokens) {
+      TileAttention<kFormat>(task, {task, head, tokens.begin, tokens.size(), /*across_heads=*/false}).run();
+    });
+  }
 }
 
 }  // namespace

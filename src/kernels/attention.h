@@ -17,18 +17,18 @@ struct ScoreBias {
 
 /// Some queries of one sequence, in heads that share their keys and values.
 struct AttentionTask {
-  Rows queries;  // [tokens, all heads * head width]; the results replace them
+  RowsOf<const Word> queries;  // [tokens, all heads * row_words(format, head width)], from store_queries
+  Rows results;                // [tokens, all heads * head width]
   Range heads;
   int first = 0;                                  // the index of the first query in its sequence
   int length = 0;                                 // the number of keys
   int behind = INT_MAX / 2, ahead = INT_MAX / 2;  // query i sees the keys from i - behind to i + ahead
-  float scale = 1;
   KeyValues cache;
   ScoreBias bias;
   float* weights = nullptr;  // if not null, gets the weights of the keys that are seen: [all heads, length, length]
 };
 
-/// softmax(scale * q . k + bias) . v, in tiles of keys, so that it needs no memory that grows with the length.
+/// softmax(q . k + bias) . v, in tiles of keys, so that it needs no memory that grows with the length.
 void attend(const AttentionTask& task);
 
 }  // namespace sextant::kernels

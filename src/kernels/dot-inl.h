@@ -11,6 +11,9 @@
 
 #include <hwy/cache_control.h>
 
+#include <array>
+#include <utility>
+
 #include "kernels/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -57,44 +60,75 @@ HWY_INLINE Sums<kFormat> add_products(Words left, Words right, Sums<kFormat> sum
   }
 }
 
-/// Memory to ask for while a product runs: `step` bytes further on for each word of the depth.
+/// Memory to ask for while a product runs: `step` bytes further on for each word of each block of rows.
 struct Prefetch {
   const char* next = nullptr;
   size_t step = 0;
 };
 
-template <Format kFormat, bool kUnsignedLeft, int kRows>
-HWY_NOINLINE void dot_rows(const Word* left, size_t stride, int words, const Word* panel, float* out, size_t out_stride,
-                           Prefetch ahead) {
-  for (int column = 0; column < kPanel; column += 2 * kLanes) {
-    Sums<kFormat> low[kRows], high[kRows];
-    HWY_UNROLL(8) for (int row = 0; row < kRows; ++row) low[row] = high[row] = hn::Zero(hn::DFromV<Sums<kFormat>>());
-    for (int word = 0; word < words; ++word) {
-      const Word* right = panel + word * kPanel + column;
-      const Words first = hn::LoadU(kWords, right), second = hn::LoadU(kWords, right + kLanes);
-      for (size_t line = 0; line < 2 * sizeof(Words); line += 64) {
-        hwy::Prefetch(ahead.next + word * ahead.step + column * sizeof(Word) + line);
+/// The sums of a few rows, for two vectors of a panel's columns. They live in registers.
+template <Format kFormat, int kRows>
+struct SumBlock {
+  int row, column;  // the first of each
+  Sums<kFormat> sums[kRows][2];
+
+  /// Calls visit(row, its two vectors of sums).
+  template <class Visit>
+  HWY_INLINE void for_each_row(Visit visit) {
+    HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) visit(row + i, sums[i][0], sums[i][1]);
+  }
+};
+
+template <Format kFormat, bool kUnsignedLeft, int kRows, class Ends>
+HWY_NOINLINE void dot_blocks(const RowsOf<const Word>& left, Range rows, const Word* panel, Prefetch& prefetch,
+                             const Ends& given_ends) {
+  const Ends ends = given_ends;  // a copy, which no store can change
+  const size_t stride = left.stride, words = left.width, step = prefetch.step;
+  const char* ahead = prefetch.next;
+  for (int row = rows.begin; row < rows.end; row += kRows, ahead += words * step) {
+    for (int column = 0; column < kPanel; column += 2 * kLanes) {
+      SumBlock<kFormat, kRows> block{.row = row, .column = column};
+      ends.start(block);
+      const Word *from = left[row], *right = panel + column;
+      const char* wanted = ahead + column * sizeof(Word);
+      for (const Word* end = from + words; from != end; ++from, right += kPanel, wanted += step) {
+        const Words first = hn::LoadU(kWords, right), second = hn::LoadU(kWords, right + kLanes);
+        for (size_t line = 0; line < 2 * sizeof(Words); line += 64) hwy::Prefetch(wanted + line);
+        HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
+          const Words value = hn::Set(kWords, from[i * stride]);
+          block.sums[i][0] = add_products<kFormat, kUnsignedLeft>(value, first, block.sums[i][0]);
+          block.sums[i][1] = add_products<kFormat, kUnsignedLeft>(value, second, block.sums[i][1]);
+        }
       }
-      HWY_UNROLL(8) for (int row = 0; row < kRows; ++row) {
-        const Words value = hn::Set(kWords, left[row * stride + word]);
-        low[row] = add_products<kFormat, kUnsignedLeft>(value, first, low[row]);
-        high[row] = add_products<kFormat, kUnsignedLeft>(value, second, high[row]);
-      }
-    }
-    HWY_UNROLL(8) for (int row = 0; row < kRows; ++row) {
-      store(hn::BitCast(kFloats, low[row]), out + row * out_stride + column);
-      store(hn::BitCast(kFloats, high[row]), out + row * out_stride + column + kLanes);
+      ends.finish(block);
     }
   }
+  prefetch.next = ahead;
 }
 
-/// out[row, column] = left[row] . panel[column], for up to kDotRows rows. int8 sums are stored as the bits of an int32.
-template <Format kFormat, bool kUnsignedLeft = false, int kRows = kDotRows<kFormat>>
-HWY_INLINE void dot(RowsOf<const Word> left, const Word* panel, float* out, size_t out_stride, Prefetch ahead) {
-  if constexpr (kRows > 1) {
-    if (left.count < kRows) return dot<kFormat, kUnsignedLeft, kRows - 1>(left, panel, out, out_stride, ahead);
-  }
-  dot_rows<kFormat, kUnsignedLeft, kRows>(left.data, left.stride, left.width, panel, out, out_stride, ahead);
+/// How rows are cut into blocks that fit the registers: as few as may be, and all within a row of the same height.
+template <Format kFormat>
+struct RowBlocks {
+  explicit RowBlocks(int rows)
+      : count(divide_up(rows, kDotRows<kFormat>)),
+        height(divide_up(rows, count)),
+        tall_rows((rows - count * (height - 1)) * height) {}
+
+  int count, height;
+  int tall_rows;  // those in blocks of the full height, which come first
+};
+
+/// Works out left[row] . panel[column]. `ends.start(block)` may give a block's sums a first value other than zero, and
+/// `ends.finish(block)` takes the results while they are still in registers.
+template <Format kFormat, bool kUnsignedLeft = false, class Ends>
+HWY_INLINE void dot(const RowsOf<const Word>& left, RowBlocks<kFormat> blocks, const Word* panel, Prefetch ahead,
+                    const Ends& ends) {
+  static constexpr auto kByHeight = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&dot_blocks<kFormat, kUnsignedLeft, kIndex + 1, Ends>...};
+  }(std::make_integer_sequence<int, kDotRows<kFormat>>());
+  kByHeight[blocks.height - 1](left, {0, blocks.tall_rows}, panel, ahead, ends);
+  if (blocks.tall_rows < left.count)
+    kByHeight[blocks.height - 2](left, {blocks.tall_rows, left.count}, panel, ahead, ends);
 }
 
 }  // namespace sextant::kernels::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "kernels/simd.h"
 
@@ -25,7 +26,8 @@ HWY_INLINE void for_each_pair(Floats (&span)[kVectors], Stage stage) {
 
 // One of the two results comes from a multiplication by one, since the adders are busy and the multipliers are not.
 HWY_INLINE void butterfly(Floats low, Floats high, Floats& a, Floats& b) {
-  a = low + high, b = hn::NegMulAdd(high, splat(1), low);
+  a = low + high;
+  b = hn::NegMulAdd(high, splat(1), low);
 }
 
 // The butterflies between the whole vectors of each block.
@@ -44,7 +46,8 @@ HWY_INLINE void turn_lanes(Floats (&span)[kVectors]) {
   const auto stage = [&](auto shuffle) HWY_ATTR {
     for_each_pair<1>(span, [&](Floats& a, Floats& b) HWY_ATTR {
       const auto [low, high] = shuffle(a, b);
-      a = low + high, b = low - high;
+      a = low + high;
+      b = low - high;
     });
   };
   struct Pair {
@@ -98,36 +101,53 @@ float turn_row(const float* row, int width, const float* factors, const float* o
   return std::bit_cast<float>(hn::ReduceMax(kInts, largest));
 }
 
-float quantize(const float* row, int width, const Turn& turn, float* spare, Word* out) {
+// Returns the largest magnitude.
+float pad_and_turn(const float* row, int width, const Turn& turn, float* turned) {
   const int padded = padded_width(Format::int8, width);
   if (padded != width) {
-    std::memmove(spare, row, width * sizeof(float));
-    std::fill(spare + width, spare + padded, 0.0f);
-    row = spare;
+    std::memmove(turned, row, width * sizeof(float));
+    std::fill(turned + width, turned + padded, 0.0f);
+    row = turned;
   }
   const auto turn_as = turn_block(width) == 128 ? turn_row<128> : turn_row<64>;
-  const float largest = std::max(turn_as(row, padded, turn.factors, turn.offsets, spare), 1e-30f);
+  return std::max(turn_as(row, padded, turn.factors, turn.offsets, turned), 1e-30f);
+}
 
+HWY_INLINE void round_to_bytes(const float* values, int width, float steps_per_unit, int zero_point, Word* out) {
   // Adding 1.5 * 2^23 rounds a float to a whole number, and leaves that number in its lowest byte.
-  const Floats steps_per_unit = splat(127 / largest), rounder = splat(0x1.8p23f + turn.zero_point);
+  const Floats rounder = splat(0x1.8p23f + zero_point);
   constexpr hn::ScalableTag<uint16_t> kShorts;
   constexpr hn::ScalableTag<uint8_t> kBytes;
   const auto rounded = [&](int i) HWY_ATTR {
-    return hn::BitCast(kWords, hn::MulAdd(load(spare + i), steps_per_unit, rounder));
+    return hn::BitCast(kWords, hn::MulAdd(load(values + i), splat(steps_per_unit), rounder));
   };
   const auto two = [&](int i) HWY_ATTR { return hn::OrderedTruncate2To(kShorts, rounded(i), rounded(i + kLanes)); };
-  for (int i = 0; i < padded; i += 4 * kLanes) {
+  for (int i = 0; i < width; i += 4 * kLanes) {
     hn::StoreU(hn::BitCast(kWords, hn::OrderedTruncate2To(kBytes, two(i), two(i + 2 * kLanes))), kWords, out + i / 4);
   }
-  return largest / 127;
 }
 
 }  // namespace
 
-float encode(Format format, const float* row, int width, const Turn& turn, float* spare, Word* out) {
-  if (format == Format::int8) return quantize(row, width, turn, spare, out);
-  format == Format::bf16 ? convert<Format::bf16>(row, width, 1, out) : convert<Format::f32>(row, width, 1, out);
-  return 1;
+void encode(Format format, ConstRows rows, const Turn& turn, Rows spare, RowsOf<Word> out, float* steps) {
+  if (format != Format::int8) {
+    const auto convert_row = format == Format::bf16 ? convert<Format::bf16> : convert<Format::f32>;
+    for (int row = 0; row < rows.count; ++row) convert_row(rows[row], rows.width, 1, out[row]);
+    return;
+  }
+  for (int first = 0; first < rows.count; first += kRowsTogether) {
+    const int count = std::min(kRowsTogether, rows.count - first);
+    float steps_per_unit[kRowsTogether];
+    for (int row = 0; row < count; ++row) {
+      const float largest = pad_and_turn(rows[first + row], rows.width, turn, spare[row]);
+      steps[first + row] = largest / 127;
+      steps_per_unit[row] = 127 / largest;
+    }
+    for (int row = 0; row < count; ++row) {
+      round_to_bytes(spare[row], padded_width(format, rows.width), steps_per_unit[row], turn.zero_point,
+                     out[first + row]);
+    }
+  }
 }
 
 }  // namespace sextant::kernels::HWY_NAMESPACE
@@ -138,8 +158,8 @@ namespace sextant::kernels {
 
 HWY_EXPORT(encode);
 
-float encode(Format format, const float* row, int width, const Turn& turn, float* spare, Word* out) {
-  return SEXTANT_DISPATCH(encode)(format, row, width, turn, spare, out);
+void encode(Format format, ConstRows rows, const Turn& turn, Rows spare, RowsOf<Word> out, float* steps) {
+  SEXTANT_DISPATCH(encode)(format, rows, turn, spare, out, steps);
 }
 
 }  // namespace sextant::kernels

@@ -17,8 +17,8 @@ struct Turn {
   int zero_point = 0;
 };
 
-/// Writes row_words(format, width) words. For int8 it returns the value of one step, which is not finite if a value is
-/// not. `spare` has room for the padded width, and may be `row`.
-float encode(Format format, const float* row, int width, const Turn& turn, float* spare, Word* out);
+/// Writes row_words(format, width) words for each row. For int8, `steps` gets the value of one step of each, which is
+/// not finite if a value is not. `spare` has kRowsTogether rows with room for the padded width, and may be `rows`.
+void encode(Format format, ConstRows rows, const Turn& turn, Rows spare, RowsOf<Word> out, float* steps);
 
 }  // namespace sextant::kernels

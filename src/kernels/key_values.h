@@ -21,12 +21,16 @@ struct KeyValues {
   Word* key_panel(int token) const {
     return data + static_cast<size_t>(token / kPanel) * kPanel * row_words(format, head_width);
   }
-  /// The part of the panel of `dimension` that starts at `token`.
+  /// The part of the panel of `dimension` that starts at `token`, which is the first of its word.
   Word* value_panel(int dimension, int token) const {
-    return data + words() / 2 +
-           (static_cast<size_t>(dimension / kPanel) * capacity + token) / values_per_word(format) * kPanel;
+    const size_t values = (static_cast<size_t>(dimension / kPanel) * capacity + token) * kPanel;
+    return data + words() / 2 + (format == Format::bf16 ? values / 2 : values);
   }
 };
+
+/// Writes each head's queries, times `scale`, in the form that attend() reads: row_words(format, head_width) words a
+/// head.
+void store_queries(ConstRows queries, int head_width, float scale, Format format, RowsOf<Word> out);
 
 /// Stores one head of the tokens from index `first` on, in a sequence that has `length` tokens so far. Threads may
 /// store different tokens at once.

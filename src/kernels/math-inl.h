@@ -40,7 +40,7 @@ HWY_INLINE Floats load(const float* from, int left) {
   return left >= kLanes ? load(from) : hn::LoadN(kFloats, from, HWY_MAX(left, 0));
 }
 HWY_INLINE void store(Floats values, float* to, int left) {
-  left >= kLanes ? store(values, to) : hn::StoreN(values, kFloats, to, left);
+  left >= kLanes ? store(values, to) : hn::StoreN(values, kFloats, to, HWY_MAX(left, 0));
 }
 
 /// Stores two vectors in a float format, starting at value `index` of `row`.
@@ -87,8 +87,9 @@ enum class Accuracy { full, rough };
 
 constexpr Accuracy accuracy_for(Format format) { return format == Format::f32 ? Accuracy::full : Accuracy::rough; }
 
-/// 2^x for x up to 126. It is exactly 0 below -100, so that no denormal slows a product down.
-template <Accuracy kAccuracy>
+/// 2^x, or at least 2^126 where that is more. With `kFlush` it is exactly 0 below -100, so that no denormal slows a
+/// product down; bf16 products ignore denormals anyway.
+template <Accuracy kAccuracy, bool kFlush = true>
 HWY_INLINE Floats exp2(Floats x) {
   const Floats whole = hn::Round(x), rest = x - whole;
   // Minimax fits of 2^rest on [-0.5, 0.5].
@@ -100,9 +101,9 @@ HWY_INLINE Floats exp2(Floats x) {
   const Floats result = hn::MulByFloorPow2(power, whole);
 #else
   const Floats result =
-      power * hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::ConvertInRangeTo(kInts, whole + splat(127))));
+      power * hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::ConvertInRangeTo(kInts, at_most(127, whole) + splat(127))));
 #endif
-  return hn::IfThenZeroElse(x < splat(-100), result);
+  return kFlush ? hn::IfThenZeroElse(x < splat(-100), result) : result;
 }
 
 /// 1 / (1 + e^(-slope x))
@@ -118,9 +119,11 @@ template <Accuracy kAccuracy>
 HWY_INLINE Floats gelu(Floats x) {
   const Floats size = hn::Abs(x), positive = hn::Max(splat(0), x);
   if constexpr (kAccuracy == Accuracy::rough) {
-    // A minimax fit of -a Phi(-a) on [0, 4].
-    return positive + polynomial(at_most(4, size), -1.11054116e-4f, -0.495221373f, 0.365274264f, 0.0900909407f,
-                                 -0.183636794f, 0.0797534715f, -0.0162282322f, 1.58311721e-3f, -5.72619033e-5f);
+    // The polynomial is a minimax fit of the eighth root of Phi(-a).
+    const Floats a = at_most(4.2f, size);
+    Floats tail = polynomial(a, 0.916211978f, -0.0866510508f, -0.0405626033f, 0.00534945728f);
+    HWY_UNROLL(3) for (int squarings = 0; squarings < 3; ++squarings) tail *= tail;
+    return hn::NegMulAdd(a, tail, positive);
   } else {
     // Abramowitz and Stegun, 7.1.26.
     const Floats t = splat(1) / hn::MulAdd(size, splat(0.3275911f / std::numbers::sqrt2_v<float>), splat(1));

@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "kernels/rows.h"
 
@@ -30,8 +29,9 @@ constexpr int row_words(Format format, int width) { return padded_width(format, 
 /// other.
 constexpr size_t row_stride(int width) { return round_up(width, kPanel) + 16; }
 
-inline void put_column(const Word* row, int words, Word* panel, int column) {
-  for (int word = 0; word < words; ++word) std::memcpy(panel + word * kPanel + column, row + word, sizeof(Word));
+/// Rows of f32 are rows of words as they stand.
+inline RowsOf<const Word> as_words(ConstRows rows) {
+  return {reinterpret_cast<const Word*>(rows.data), rows.count, rows.width, rows.stride};
 }
 
 }  // namespace sextant::kernels

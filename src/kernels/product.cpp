@@ -1,7 +1,6 @@
 #include "kernels/product.h"
 
 #include <algorithm>
-#include <array>
 
 #include "kernels/onednn.h"
 #include "kernels/simd.h"
@@ -16,144 +15,175 @@ HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
 
-// One call of multiply().
-struct Product {
-  const Operand& left;
-  const PackedWeights& weights;
-  Epilogue epilogue;
-  Rows out;
-
-  int panels_per_group() const { return weights.gated ? 2 : 1; }
-  size_t panel_words() const { return static_cast<size_t>(left.rows.width) * kPanel; }
-  const Word* panel(int index) const { return weights.panels + index * panel_words(); }
-};
-
-// Turns raw sums into values, for one vector of columns.
-template <bool kInteger>
+// Turns the sums of one panel into values, and stores or adds them.
+template <Format kFormat>
 class Rescale {
  public:
-  HWY_INLINE Rescale(const PackedWeights& weights, int column) : bias_(load(weights.bias + column)) {
-    if constexpr (kInteger)
-      scales_ = load(weights.scales + column), excess_ = hn::LoadU(kInts, weights.excess + column);
+  HWY_INLINE Rescale(const PackedWeights& panel, const float* row_scales, Rows out, bool accumulate)
+      : panel_(panel), row_scales_(row_scales), out_(out), accumulate_(accumulate) {}
+
+  HWY_INLINE void start(auto& block) const {
+    if constexpr (kFormat == Format::int8) {
+      const Ints first = hn::LoadU(kInts, panel_.starts + block.column);
+      const Ints second = hn::LoadU(kInts, panel_.starts + block.column + kLanes);
+      block.for_each_row([&](int /*row*/, Ints& low, Ints& high) SEXTANT_INLINE {
+        low += first;
+        high += second;
+      });
+    }
   }
-  HWY_INLINE Floats operator()(const float* sums, const float* row_scale) const {
-    if constexpr (!kInteger) return load(sums) + bias_;
-    const Floats exact = hn::ConvertTo(kFloats, hn::BitCast(kInts, load(sums)) - excess_);
-    return hn::MulAdd(exact, scales_ * splat(*row_scale), bias_);
+
+  HWY_INLINE void finish(auto& block) const {
+    const auto low_value = converter(block.column), high_value = converter(block.column + kLanes);
+    float* to = out_[block.row] + block.column;
+    const auto write = [&](auto combine) SEXTANT_INLINE {
+      block.for_each_row([&](int row, auto low, auto high) SEXTANT_INLINE {
+        const Floats first = low_value(row, low), second = high_value(row, high);
+        store(combine(first, to), to);
+        store(combine(second, to + kLanes), to + kLanes);
+        to += out_.stride;
+      });
+    };
+    if (accumulate_) return write([](Floats value, const float* old) SEXTANT_INLINE { return value + load(old); });
+    write([](Floats value, const float* /*old*/) SEXTANT_INLINE { return value; });
   }
 
  private:
-  Floats bias_, scales_;
-  Ints excess_;
+  // From a row's sums to its values, for one vector of columns.
+  HWY_INLINE auto converter(int column) const {
+    const Floats bias = load(panel_.bias + column);
+    if constexpr (kFormat == Format::int8) {
+      return [this, bias, scales = load(panel_.scales + column)](int row, Ints sums) SEXTANT_INLINE {
+        return hn::MulAdd(hn::ConvertTo(kFloats, sums), scales * splat(row_scales_[row]), bias);
+      };
+    } else {
+      return [bias](int /*row*/, Floats sums) SEXTANT_INLINE { return sums + bias; };
+    }
+  }
+
+  PackedWeights panel_;
+  const float* row_scales_;
+  Rows out_;
+  bool accumulate_;
 };
 
-// Takes the sums of one group through the epilogue to the output.
-template <Format kFormat, Activation kActivation>
-void finish(const Product& product, int group, const float* sums, size_t sum_stride) {
-  constexpr bool kInteger = kFormat == Format::int8;
-  const bool gated = product.weights.gated, accumulate = product.epilogue.accumulate;
-  const int first_column = group * product.panels_per_group() * kPanel;
-  const float* row_scales = product.left.scales;
-  const Rows out = product.out;
-  const int rows = product.left.rows.count;
-  for (int column = 0; column < kPanel; column += 2 * kLanes) {
-    const auto rescales = [&](int panel) HWY_ATTR {
-      const int at = first_column + panel * kPanel + column;
-      return std::array{Rescale<kInteger>(product.weights, at), Rescale<kInteger>(product.weights, at + kLanes)};
-    };
-    const std::array first = rescales(0), second = rescales(gated ? 1 : 0);
-    // Two rows by two vectors at a time, since one activation is a long chain of steps. An odd last row is done twice.
-    for (int upper = 0; upper < rows; upper += 2) {
-      const int pair[] = {upper, std::min(upper + 1, rows - 1)};
-      const auto raw = [&](int i) { return sums + pair[i / 2] * sum_stride + column + i % 2 * kLanes; };
-      const auto to = [&](int i) { return out[pair[i / 2]] + group * kPanel + column + i % 2 * kLanes; };
+// One group's values, before the activation: [rows, one or two panels].
+constexpr size_t kStripStride = 2 * kPanel;
+
+template <Activation kActivation, Accuracy kAccuracy>
+void activate_strip(const float* strip, bool gated, Rows out) {
+  // Two rows by two vectors at a time, since one activation is a long chain of steps. An odd last row is done twice.
+  for (int upper = 0; upper < out.count; upper += 2) {
+    const int pair[] = {upper, std::min(upper + 1, out.count - 1)};
+    for (int column = 0; column < kPanel; column += 2 * kLanes) {
+      const auto from = [&](int i) { return strip + pair[i / 2] * kStripStride + column + i % 2 * kLanes; };
       Floats values[4];
-      HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i)
-        values[i] = activate<kActivation, accuracy_for(kFormat)>(first[i % 2](raw(i), row_scales + pair[i / 2]));
+      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] = activate<kActivation, kAccuracy>(load(from(i)));
       if (gated) {
-        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= second[i % 2](raw(i) + kPanel, row_scales + pair[i / 2]);
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= load(from(i) + kPanel);
       }
-      if (accumulate) {
-        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] += load(to(i));
-      }
-      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) store(values[i], to(i));
+      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) store(values[i], out[pair[i / 2]] + column + i % 2 * kLanes);
     }
   }
 }
 
-using Finish = void (*)(const Product&, int, const float*, size_t);
+// For sums that oneDNN has left in memory.
+void rescale_stored(RowsOf<const int32_t> sums, const Rescale<Format::int8>& rescale) {
+  for (int row = 0; row < sums.count; ++row) {
+    for (int column = 0; column < kPanel; column += 2 * kLanes) {
+      const int32_t* from = sums[row] + column;
+      SumBlock<Format::int8, 1> block{row, column, {{hn::LoadU(kInts, from), hn::LoadU(kInts, from + kLanes)}}};
+      rescale.start(block);
+      rescale.finish(block);
+    }
+  }
+}
 
+// One call of multiply().
 template <Format kFormat>
-Finish finisher(Activation activation) {
-  return with_activation(activation, [](auto constant) -> Finish { return finish<kFormat, constant()>; });
-}
+class Product {
+ public:
+  Product(const Operand& left, const PackedWeights& weights, Epilogue epilogue, Rows out)
+      : left_(left), weights_(weights), epilogue_(epilogue), out_(out), panels_(weights.gated ? 2 : 1) {}
 
-// A panel stays in the first-level cache while every block of rows passes over it.
-template <Format kFormat, bool kUnsignedLeft = false>
-void multiply_as(const Product& product, RowsOf<const Word> left, Range groups) {
-  constexpr size_t kWordBytes = kPanel * sizeof(Word);
-  const Finish finish_group = finisher<kFormat>(product.epilogue.activation);
-  const int panels = product.panels_per_group(), blocks = divide_up(left.count, kDotRows<kFormat>);
-  const int height = left.count / blocks, taller_blocks = left.count % blocks;
-  // The blocks share the fetching of the next group, so that weights arrive at an even rate. A lone block reads as fast
-  // as memory allows, and needs only a short lead.
-  const size_t lead = blocks == 1 ? kLeadBytes : panels * product.panel_words() * sizeof(Word);
-  const size_t step = divide_up<size_t>(kWordBytes, blocks);
-  const size_t sum_stride = panels * kPanel;
-  HWY_ALIGN float sums[kTileRows * 2 * kPanel];
+  // A panel stays in the first-level cache while every block of rows passes over it.
+  template <bool kUnsignedLeft = false>
+  void run(Range groups) {
+    constexpr size_t kWordBytes = kPanel * sizeof(Word);
+    const RowsOf<const Word> left = left_.rows;
+    const RowBlocks<kFormat> blocks(left.count);
+    // The blocks share the fetching of the next panel, so that weights arrive at an even rate. A lone block reads as
+    // fast as memory allows, and needs only a short lead.
+    const size_t lead = blocks.count == 1 ? kLeadBytes : left.width * kWordBytes;
+    const size_t step = divide_up<size_t>(kWordBytes, blocks.count);
 
-  for (int group = groups.begin; group < groups.end; ++group) {
-    Prefetch ahead{reinterpret_cast<const char*>(product.panel(group * panels)) + lead, step};
-    for (int column = group * sum_stride; column < (group + 1) * static_cast<int>(sum_stride); column += 16) {
-      hwy::Prefetch(product.weights.bias + column);
-      if (kFormat == Format::int8)
-        hwy::Prefetch(product.weights.scales + column), hwy::Prefetch(product.weights.excess + column);
+    for (int group = groups.begin; group < groups.end; ++group) {
+      const PackedWeights first = weights_.panel(group * panels_, left.width);
+      for (int column = 0; column < panels_ * kPanel; column += 16) {
+        hwy::Prefetch(first.bias + column);
+        hwy::Prefetch(first.scales + column);
+        hwy::Prefetch(first.starts + column);
+      }
+      write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
+        const Word* right = weights_.panel(panel, left.width).panels;
+        dot<kFormat, kUnsignedLeft>(left, blocks, right, {reinterpret_cast<const char*>(right) + lead, step}, rescale);
+      });
     }
-    Range rows;
-    for (int block = 0; block < blocks; ++block) {
-      rows = {rows.end, rows.end + height + (block < taller_blocks ? 1 : 0)};
-      for (int panel = 0; panel < panels; ++panel, ahead.next += left.width * step) {
-        float* block_sums = sums + rows.begin * sum_stride + panel * kPanel;
-        dot<kFormat, kUnsignedLeft>(left.slice(rows), product.panel(group * panels + panel), block_sums, sum_stride,
-                                    ahead);
+  }
+
+  // Returns the first group that oneDNN did not do.
+  int run_on_onednn(Range groups) {
+    constexpr int kStride = kOnednnPanels * kPanel;
+    HWY_ALIGN int32_t sums[kTileRows * kStride];
+    for (int first = groups.begin, count = 0; first < groups.end; first += count) {
+      count = std::min(kOnednnPanels / panels_, groups.end - first);
+      const Word* panels = weights_.panel(first * panels_, left_.rows.width).panels;
+      if (!onednn_product(left_.rows, panels, count * panels_, sums)) return first;
+      for (int group = first; group < first + count; ++group) {
+        write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
+          rescale_stored({sums + (panel - first * panels_) * kPanel, left_.rows.count, kPanel, kStride}, rescale);
+        });
       }
     }
-    finish_group(product, group, sums, sum_stride);
+    return groups.end;
   }
-}
 
-// Returns the first group that oneDNN did not do.
-int multiply_with_onednn(const Product& product, Range groups) {
-  constexpr int kStride = kOnednnPanels * kPanel;
-  const Finish finish_group = finisher<Format::int8>(product.epilogue.activation);
-  const int panels = product.panels_per_group();
-  HWY_ALIGN float sums[kTileRows * kStride];
-  for (int first = groups.begin, count = 0; first < groups.end; first += count) {
-    count = std::min(kOnednnPanels / panels, groups.end - first);
-    if (!onednn_product(product.left.rows, product.panel(first * panels), count * panels,
-                        reinterpret_cast<int32_t*>(sums))) {
-      return first;
+ private:
+  // Writes one group. sum(panel, rescale) hands the sums of one of its panels to `rescale`.
+  template <class Sum>
+  HWY_INLINE void write(int group, Sum sum) {
+    const Rows out{out_.data + group * kPanel, left_.rows.count, kPanel, out_.stride};
+    const bool direct = epilogue_.activation == Activation::none && !weights_.gated;
+    for (int i = 0; i < panels_; ++i) {
+      const int panel = group * panels_ + i;
+      const Rows to = direct ? out : Rows{strip_ + i * kPanel, out.count, kPanel, kStripStride};
+      sum(panel, {weights_.panel(panel, left_.rows.width), left_.scales, to, epilogue_.accumulate});
     }
-    for (int i = 0; i < count; ++i) {
-      finish_group(product, first + i, sums + i * panels * kPanel, kStride);
-    }
+    if (!direct) activate_(strip_, weights_.gated, out);
   }
-  return groups.end;
-}
+
+  const Operand& left_;
+  const PackedWeights& weights_;
+  const Epilogue epilogue_;
+  const Rows out_;
+  const int panels_;  // in a group
+  void (*const activate_)(const float*, bool, Rows) = with_activation(epilogue_.activation, [](auto constant) {
+    return &activate_strip<constant(), accuracy_for(kFormat)>;
+  });
+  HWY_ALIGN float strip_[kTileRows * kStripStride];
+};
 
 }  // namespace
 
 void multiply(const Operand& left, const PackedWeights& weights, Range groups, Epilogue epilogue, Rows out) {
-  const Product product{left, weights, epilogue, out};
-  if (weights.format == Format::f32) return multiply_as<Format::f32>(product, left.rows, groups);
-  if (weights.format == Format::bf16) return multiply_as<Format::bf16>(product, left.rows, groups);
-  if (cpu().onednn_rows > 0 && left.rows.count >= cpu().onednn_rows)
-    groups.begin = multiply_with_onednn(product, groups);
+  if (weights.format == Format::f32) return Product<Format::f32>(left, weights, epilogue, out).run(groups);
+  if (weights.format == Format::bf16) return Product<Format::bf16>(left, weights, epilogue, out).run(groups);
+  Product<Format::int8> product(left, weights, epilogue, out);
+  if (cpu().onednn_rows > 0 && left.rows.count >= cpu().onednn_rows) groups.begin = product.run_on_onednn(groups);
   if constexpr (HWY_TARGET > HWY_AVX3_DL) {
-    if (cpu().zero_point == 0) return multiply_as<Format::int8, false>(product, left.rows, groups);
+    if (cpu().zero_point == 0) return product.run</*kUnsignedLeft=*/false>(groups);
   }
-  multiply_as<Format::int8, true>(product, left.rows, groups);
+  product.run</*kUnsignedLeft=*/true>(groups);
 }
 
 }  // namespace sextant::kernels::HWY_NAMESPACE

@@ -14,25 +14,25 @@ constexpr int kTileRows = 96;
 struct PackedWeights {
   Format format = Format::f32;
   bool gated = false;  // panels come in pairs: activation(first) * second gives 32 outputs
-  const Word* panels = nullptr;
-  const float* bias = nullptr;
-  const float* scales = nullptr;    // int8 only
-  const int32_t* excess = nullptr;  // int8 only: what the activations' zero point adds to a sum
+  Word* panels = nullptr;
+  float* bias = nullptr;
+  float* scales = nullptr;    // int8 only
+  int32_t* starts = nullptr;  // int8 only: what each sum starts at, to cancel the activations' zero point
 
   /// One panel alone, where a row has `words` words.
   PackedWeights panel(int index, int words) const {
     const size_t column = static_cast<size_t>(index) * kPanel;
-    return {format, false, panels + column * words, bias + column, scales + column, excess + column};
+    return {format, false, panels + column * words, bias + column, scales + column, starts + column};
   }
 };
 
 /// The left side of a product: rows in the weights' format.
 struct Operand {
-  RowsOf<Word> rows;
-  float* scales = nullptr;  // int8 only: one per row
+  RowsOf<const Word> rows;
+  const float* scales = nullptr;  // int8 only: one per row
 };
 
-/// What a product does with its results.
+/// What a product does with its results: one of these at most.
 struct Epilogue {
   Activation activation = Activation::none;
   bool accumulate = false;  // add to the output, as to a residual stream

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace sextant::kernels {
@@ -32,6 +33,17 @@ struct RowsOf {
   RowsOf columns(int first, int size) const { return {data + first, count, size, stride}; }
   operator RowsOf<const T>() const { return {data, count, width, stride}; }
 };
+
+/// Row kernels take so many rows through each step together, since a step ends in a sum or maximum that is slow to
+/// come.
+constexpr int kRowsTogether = 4;
+
+/// Calls visit(part) for the parts of `items`, which have at most `most` each.
+template <class Visit>
+inline void for_each_part(Range items, int most, Visit visit) {
+  for (int first = items.begin; first < items.end; first += most)
+    visit(Range{first, std::min(first + most, items.end)});
+}
 
 using Rows = RowsOf<float>;
 using ConstRows = RowsOf<const float>;

@@ -6,5 +6,8 @@
 
 #include "kernels/cpu.h"
 
+/// For a lambda that takes or gives vectors, which must stay in registers.
+#define SEXTANT_INLINE HWY_ATTR __attribute__((always_inline))
+
 /// The version of a function that cpu() has chosen.
 #define SEXTANT_DISPATCH(function) (cpu(), HWY_DYNAMIC_POINTER(function))

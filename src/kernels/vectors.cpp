@@ -43,22 +43,36 @@ float largest_of(const float* values, int width) {
 
 }  // namespace
 
-void normalize(const float* x, int width, const NormParameters& norm, float* out) {
-  const auto value = [&](int i, int left) HWY_ATTR { return load(x + i, left); };
-  const float share = 1.0f / width;
-  const Floats mean = splat(norm.centre ? sum_over(width, value) * share : 0);
-  const auto square = [&](int i, int left) HWY_ATTR {
-    const Floats centred = value(i, left) - mean;
-    return centred * centred;
-  };
-  const float variance = sum_over(width, square) * share;
-  // An overflow would otherwise scale the row to zeros, and so hide itself.
-  const Floats scale = splat(std::isinf(variance) ? NAN : 1 / std::sqrt(variance + norm.epsilon));
-  const float *gain = norm.gain, *bias = norm.bias;
-  for_each_vector(width, [&](int i, int left) HWY_ATTR {
-    const Floats shift = bias != nullptr ? load(bias + i, left) : splat(0);
-    store(hn::MulAdd((value(i, left) - mean) * scale, load(gain + i, left), shift), out + i, left);
-  });
+void normalize(ConstRows x, const NormParameters& norm, Rows out) {
+  const int width = x.width;
+  const float share = 1.0f / width, *gain = norm.gain, *bias = norm.bias;
+  for (int first = 0; first < x.count; first += kRowsTogether) {
+    const int count = std::min(kRowsTogether, x.count - first);
+    float means[kRowsTogether] = {}, scales[kRowsTogether];
+    for (int row = 0; row < count && norm.centre; ++row) {
+      const float* values = x[first + row];
+      means[row] = share * sum_over(width, [&](int i, int left) HWY_ATTR { return load(values + i, left); });
+    }
+    for (int row = 0; row < count; ++row) {
+      const float* values = x[first + row];
+      const Floats mean = splat(means[row]);
+      const float variance = share * sum_over(width, [&](int i, int left) HWY_ATTR {
+                               const Floats centred = load(values + i, left) - mean;
+                               return centred * centred;
+                             });
+      // An overflow would otherwise scale the row to zeros, and so hide itself.
+      scales[row] = std::isinf(variance) ? NAN : 1 / std::sqrt(variance + norm.epsilon);
+    }
+    for (int row = 0; row < count; ++row) {
+      const float* values = x[first + row];
+      float* to = out[first + row];
+      const Floats mean = splat(means[row]), scale = splat(scales[row]);
+      for_each_vector(width, [&](int i, int left) HWY_ATTR {
+        const Floats shift = bias != nullptr ? load(bias + i, left) : splat(0);
+        store(hn::MulAdd((load(values + i, left) - mean) * scale, load(gain + i, left), shift), to + i, left);
+      });
+    }
+  }
 }
 
 void rotate(float* heads, int head_count, int head_width, const Angles& angles) {
@@ -78,7 +92,7 @@ void rotate(float* heads, int head_count, int head_width, const Angles& angles) 
         Floats x = hn::ConcatEven(kFloats, high, low), y = hn::ConcatOdd(kFloats, high, low);
         turn(x, y);
         store(hn::InterleaveWholeLower(kFloats, x, y), both, 2 * left);
-        if (2 * left > kLanes) store(hn::InterleaveWholeUpper(kFloats, x, y), both + kLanes, 2 * left - kLanes);
+        store(hn::InterleaveWholeUpper(kFloats, x, y), both + kLanes, 2 * left - kLanes);
       } else {
         Floats x = load(head + pair, left), y = load(head + pairs + pair, left);
         turn(x, y);
@@ -99,6 +113,12 @@ void activate_all(Activation activation, float* values, int count) {
 void add_product(const float* a, const float* b, int width, float* sums) {
   for_each_vector(width, [&](int i, int left) HWY_ATTR {
     store(hn::MulAdd(load(a + i, left), load(b + i, left), load(sums + i, left)), sums + i, left);
+  });
+}
+
+void add_scaled(const float* values, float factor, int width, float* sums) {
+  for_each_vector(width, [&](int i, int left) HWY_ATTR {
+    store(hn::MulAdd(load(values + i, left), splat(factor), load(sums + i, left)), sums + i, left);
   });
 }
 
@@ -132,13 +152,12 @@ HWY_EXPORT(normalize);
 HWY_EXPORT(rotate);
 HWY_EXPORT(activate_all);
 HWY_EXPORT(add_product);
+HWY_EXPORT(add_scaled);
 HWY_EXPORT(inner_product);
 HWY_EXPORT(index_of_largest);
 HWY_EXPORT(log_sum_exp);
 
-void normalize(const float* x, int width, const NormParameters& norm, float* out) {
-  SEXTANT_DISPATCH(normalize)(x, width, norm, out);
-}
+void normalize(ConstRows x, const NormParameters& norm, Rows out) { SEXTANT_DISPATCH(normalize)(x, norm, out); }
 void rotate(float* heads, int head_count, int head_width, const Angles& angles) {
   SEXTANT_DISPATCH(rotate)(heads, head_count, head_width, angles);
 }
@@ -147,6 +166,9 @@ void activate(Activation activation, std::span<float> values) {
 }
 void add_product(const float* a, const float* b, int width, float* sums) {
   SEXTANT_DISPATCH(add_product)(a, b, width, sums);
+}
+void add_scaled(const float* values, float factor, int width, float* sums) {
+  SEXTANT_DISPATCH(add_scaled)(values, factor, width, sums);
 }
 float inner_product(const float* a, const float* b, int width) { return SEXTANT_DISPATCH(inner_product)(a, b, width); }
 int index_of_largest(const float* values, int width) { return SEXTANT_DISPATCH(index_of_largest)(values, width); }

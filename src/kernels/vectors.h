@@ -1,9 +1,10 @@
-// Kernels on one row of floats.
+// Kernels on rows of floats.
 #pragma once
 
 #include <span>
 
 #include "kernels/activation.h"
+#include "kernels/rows.h"
 
 namespace sextant::kernels {
 
@@ -15,7 +16,7 @@ struct NormParameters {
 };
 
 /// out = (x - mean) / sqrt(variance + epsilon) * gain + bias. `out` may be `x`.
-void normalize(const float* x, int width, const NormParameters& norm, float* out);
+void normalize(ConstRows x, const NormParameters& norm, Rows out);
 
 struct Angles {
   const float* cosines = nullptr;  // [pairs]
@@ -31,6 +32,8 @@ void activate(Activation activation, std::span<float> values);
 
 /// sums += a * b, value by value.
 void add_product(const float* a, const float* b, int width, float* sums);
+/// sums += values * factor.
+void add_scaled(const float* values, float factor, int width, float* sums);
 float inner_product(const float* a, const float* b, int width);
 
 /// The index of the first largest value.

@@ -16,14 +16,14 @@ void for_each_group(Range heads, int group_size, Visit visit) {
 
 }  // namespace
 
-Attention::Attention(int layer, AttentionWeights weights, Linear::Input input)
+Attention::Attention(int layer, const AttentionWeights& weights, NormWeights norm)
     : layer_(layer),
-      shape_(std::move(weights)),
+      shape_(weights),
       projection_(fmt::format("blocks.{}.query_key_value", layer),
-                  LinearWeights(shape_.query).append(shape_.key).append(shape_.value), std::move(input)),
-      output_(fmt::format("blocks.{}.output", layer), shape_.output),
-      query_norm_(shape_.query_norm),
-      key_norm_(shape_.key_norm) {}
+                  LinearWeights(weights.query).append(weights.key).append(weights.value), std::move(norm)),
+      output_(fmt::format("blocks.{}.output", layer), weights.output),
+      query_norm_(weights.query_norm),
+      key_norm_(weights.key_norm) {}
 
 void Attention::project(Range tile, const Pass& pass, const Worker& worker) const {
   const int width = shape_.head_width, query_width = shape_.heads * width, key_width = shape_.key_heads * width;
@@ -34,13 +34,13 @@ void Attention::project(Range tile, const Pass& pass, const Worker& worker) cons
   pass.for_each_segment(tile, [&](const Segment& segment, Range rows) {
     const Rows part = projected.slice({rows.begin - tile.begin, rows.end - tile.begin});
     const int first = segment.past + rows.begin - segment.row;
-    for (int row = 0; row < part.count; ++row) {
-      float* queries = pass.queries[rows.begin + row] + heads.begin * width;
-      std::copy_n(part[row] + heads.begin * width, heads.size() * width, queries);
-      prepare_heads(queries, heads.size(), query_norm_, segment, first + row);
-      prepare_heads(part[row] + query_width + key_heads.begin * width, key_heads.size(), key_norm_, segment,
-                    first + row);
-    }
+    const Rows queries = part.columns(heads.begin * width, heads.size() * width);
+    normalize_and_rotate(queries, query_norm_, segment, first);
+    normalize_and_rotate(part.columns(query_width + key_heads.begin * width, key_heads.size() * width), key_norm_,
+                         segment, first);
+    const int words = kernels::row_words(segment.cache.format, width);
+    kernels::store_queries(queries, width, shape_.scale, segment.cache.format,
+                           pass.queries.slice(rows).columns(heads.begin * words, heads.size() * words));
     for (int head = key_heads.begin; head < key_heads.end; ++head) {
       const int keys = query_width + head * width, values = keys + key_width;
       kernels::store_keys_and_values(part.columns(keys, width), part.columns(values, width), first, segment.length,
@@ -50,28 +50,34 @@ void Attention::project(Range tile, const Pass& pass, const Worker& worker) cons
 }
 
 void Attention::add_to_x(Range tile, const Pass& pass, const Worker& worker) const {
+  const Rows results = worker.tile.output(1, tile.size(), output_.inputs());
   // The team splits the list of every head of every segment.
   int segments = 0, skipped = 0;
   pass.for_each_segment(tile, [&](const Segment&, Range) { ++segments; });
   const Range share = worker.team.share(segments * shape_.heads);
   pass.for_each_segment(tile, [&](const Segment& segment, Range rows) {
     kernels::AttentionTask task = task_for(segment, rows, pass);
+    task.results = results.slice({rows.begin - tile.begin, rows.end - tile.begin});
     const Range ours{std::max(share.begin - skipped, 0), std::min(share.end - skipped, shape_.heads)};
     for_each_group(ours, shape_.heads / shape_.key_heads, [&](int key_head, Range heads) {
-      task.heads = heads, task.cache = cache_of(segment, key_head);
+      task.heads = heads;
+      task.cache = cache_of(segment, key_head);
       kernels::attend(task);
     });
     skipped += shape_.heads;
   });
   worker.team.sync();
-  output_.apply(pass.queries.slice(tile), pass.x.slice(tile), {.accumulate = true}, worker);
+  output_.apply(results, pass.x.slice(tile), {.accumulate = true}, worker);
 }
 
-void Attention::prepare_heads(float* first, int count, const Norm& norm, const Segment& segment, int index) const {
-  norm.apply({first, count, shape_.head_width, static_cast<size_t>(shape_.head_width)}, Team{});
-  if (const positional::RotationTable* table = segment.positions->rotations[layer_].get()) {
-    const size_t at = static_cast<size_t>(index) * table->pairs;
-    kernels::rotate(first, count, shape_.head_width,
+void Attention::normalize_and_rotate(Rows heads, const Norm& norm, const Segment& segment, int first) const {
+  const int width = shape_.head_width, count = heads.width / width;
+  const positional::RotationTable* table = segment.positions->rotations[layer_].get();
+  for (int row = 0; row < heads.count; ++row) {
+    norm.apply({heads[row], count, width, static_cast<size_t>(width)}, Team{});
+    if (table == nullptr) continue;
+    const size_t at = static_cast<size_t>(first + row) * table->pairs;
+    kernels::rotate(heads[row], count, width,
                     {&table->cosines[at], &table->sines[at], table->pairs, table->pairing == Pairing::interleaved});
   }
 }
@@ -81,10 +87,8 @@ kernels::KeyValues Attention::cache_of(const Segment& segment, int key_head) con
 }
 
 kernels::AttentionTask Attention::task_for(const Segment& segment, Range rows, const Pass& pass) const {
-  kernels::AttentionTask task{.queries = pass.queries.slice(rows),
-                              .first = segment.past + rows.begin - segment.row,
-                              .length = segment.length,
-                              .scale = shape_.scale};
+  kernels::AttentionTask task{
+      .queries = pass.queries.slice(rows), .first = segment.past + rows.begin - segment.row, .length = segment.length};
   if (shape_.window) task.behind = task.ahead = std::min(*shape_.window, segment.length);
   if (shape_.causal) task.ahead = 0;
   if (const positional::BiasTable* table = segment.positions->biases[layer_].get()) {

@@ -8,23 +8,24 @@ namespace sextant::layers {
 /// Multi-head attention, in two steps, since a query needs the keys of other tiles.
 class Attention {
  public:
-  Attention(int layer, AttentionWeights weights, Linear::Input input);
+  Attention(int layer, const AttentionWeights& weights, NormWeights norm);
 
   /// Works out the queries, keys and values of the tile's rows of x, turns them by position, and stores them.
   void project(Range tile, const Pass& pass, const Worker& worker) const;
   /// x += output(softmax(q . k + bias) . v), for the tile's rows.
   void add_to_x(Range tile, const Pass& pass, const Worker& worker) const;
 
-  const AttentionWeights& shape() const { return shape_; }
+  const AttentionShape& shape() const { return shape_; }
   std::vector<Linear*> linears() { return {&projection_, &output_}; }
 
  private:
   kernels::KeyValues cache_of(const Segment& segment, int key_head) const;
   kernels::AttentionTask task_for(const Segment& segment, Range rows, const Pass& pass) const;
-  void prepare_heads(float* first, int count, const Norm& norm, const Segment& segment, int index) const;
+  /// `heads` holds whole heads of the tokens from index `first` on.
+  void normalize_and_rotate(Rows heads, const Norm& norm, const Segment& segment, int first) const;
 
   int layer_;
-  AttentionWeights shape_;
+  AttentionShape shape_;
   Linear projection_;  // queries, keys and values, side by side
   Linear output_;
   Norm query_norm_, key_norm_;

@@ -8,9 +8,11 @@ namespace sextant::layers {
 /// The one transformer block. A norm that comes before a sublayer is applied by that sublayer's first linear.
 class Block {
  public:
-  /// `norm_before` is the norm that x went through last, if the norms come after the sublayers.
-  Block(int layer, const BlockWeights& weights, const NormWeights& norm_before)
-      : Block(layer, weights, norm_before, weights.norm_place == NormPlace::after) {}
+  Block(int layer, const BlockWeights& weights)
+      : attention_(layer, weights.attention, norm_at(NormPlace::before, weights, weights.attention_norm)),
+        feed_forward_(layer, weights.feed_forward, norm_at(NormPlace::before, weights, weights.feed_forward_norm)),
+        after_attention_(norm_at(NormPlace::after, weights, weights.attention_norm)),
+        after_feed_forward_(norm_at(NormPlace::after, weights, weights.feed_forward_norm)) {}
 
   /// The first half: every token offers its keys and values.
   void project(const Pass& pass, const Team& team) const {
@@ -29,7 +31,7 @@ class Block {
     });
   }
 
-  const AttentionWeights& shape() const { return attention_.shape(); }
+  const AttentionShape& attention_shape() const { return attention_.shape(); }
   std::vector<Linear*> linears() {
     std::vector<Linear*> all = attention_.linears();
     for (Linear* linear : feed_forward_.linears()) all.push_back(linear);
@@ -37,11 +39,9 @@ class Block {
   }
 
  private:
-  Block(int layer, const BlockWeights& weights, const NormWeights& norm_before, bool after)
-      : attention_(layer, weights.attention, {after ? norm_before : weights.attention_norm, after}),
-        feed_forward_(layer, weights.feed_forward, {after ? weights.attention_norm : weights.feed_forward_norm, after}),
-        after_attention_(after ? weights.attention_norm : NormWeights{}),
-        after_feed_forward_(after ? weights.feed_forward_norm : NormWeights{}) {}
+  static NormWeights norm_at(NormPlace place, const BlockWeights& weights, const NormWeights& norm) {
+    return weights.norm_place == place ? norm : NormWeights{};
+  }
 
   Attention attention_;
   FeedForward feed_forward_;

@@ -13,7 +13,7 @@ void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) cons
 
     for (int row = rows.begin; row < rows.end; ++row, ++token) {
       float* x = pass.x[row];
-      const auto add = [&](const float* values) { std::transform(x, x + width, values, x, std::plus()); };
+      const auto add = [&](const float* values) { kernels::add_scaled(values, 1, pass.x.width, x); };
       const int id = segment.ids[token];
       if (table != nullptr && row + 1 < rows.end) {  // the next word is somewhere else in a large table
         for (size_t i = 0; i < width; i += 16) __builtin_prefetch(table + segment.ids[token + 1] * width + i);
@@ -22,8 +22,8 @@ void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) cons
       if (!weights_.types.empty()) add(&weights_.types[segment.types != nullptr ? segment.types[token] * width : 0]);
       if (!added.empty())
         add(id == weights_.padding_id ? weights_.padding_position.data() : &added[position++ * width]);
-      norm_.apply(x, x);
     }
+    norm_.apply(pass.x.slice(rows), Team{});
   });
 }
 

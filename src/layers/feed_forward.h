@@ -8,9 +8,9 @@ namespace sextant::layers {
 
 class FeedForward {
  public:
-  FeedForward(int layer, const FeedForwardWeights& weights, Linear::Input input)
+  FeedForward(int layer, const FeedForwardWeights& weights, NormWeights norm)
       : activation_(weights.activation),
-        up_("blocks." + std::to_string(layer) + ".up", weights.up, std::move(input), weights.gate),
+        up_("blocks." + std::to_string(layer) + ".up", weights.up, std::move(norm), weights.gate),
         down_("blocks." + std::to_string(layer) + ".down", weights.down) {}
 
   /// x += down(activation(up x))

@@ -11,13 +11,10 @@ namespace sextant::layers {
 /// The dense steps that turn hidden states into logits or a sentence vector. It may have none.
 class Head {
  public:
-  /// `norm_before` is the norm that the input went through last.
-  Head(const std::string& name, const std::vector<DenseWeights>& steps, const NormWeights& norm_before = {}) {
-    const NormWeights* last_norm = &norm_before;
+  Head(const std::string& name, const std::vector<DenseWeights>& steps) {
     for (const DenseWeights& step : steps) {
       const std::string suffix = steps.size() > 1 ? "." + std::to_string(steps_.size()) : "";
-      steps_.push_back({Linear(name + suffix, step.linear, {*last_norm, true}), step.activation, Norm(step.norm)});
-      last_norm = &step.norm;
+      steps_.push_back({Linear(name + suffix, step.linear), step.activation, Norm(step.norm)});
     }
   }
 

@@ -1,81 +1,87 @@
 // The measurement behind the load-time check.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "kernels/columns.h"
 #include "layers/linear.h"
 
 namespace sextant::layers {
 namespace {
 
-// Gathers, row by row, the squared error and the squared spread of a layer's results. What is the same for all the
-// rows, or for all the outputs of a row, tells tokens apart no more than a bias does, so it does not count as spread.
+// For each row of results, sums over the outputs. A row's spread is its distance from a row at the other end, over
+// sqrt(2). What is the same for all its outputs tells tokens apart no more than a bias does, so it does not count.
 class ErrorSums {
  public:
-  explicit ErrorSums(int rows) : rows_(rows) {}
+  static size_t size(int rows) { return kPerRow * static_cast<size_t>(rows); }
+  explicit ErrorSums(std::span<float> sums) : sums_(sums), rows_(static_cast<int>(sums.size() / kPerRow)) {}
 
-  void add_output(const float* exact, const float* packed, size_t packed_stride) {
-    const int count = static_cast<int>(rows_.size());
-    const float mean = count > 1 ? std::accumulate(exact, exact + count, 0.0f) / count : 0;
-    for (int row = 0; row < count; ++row) {
-      const double gap = packed[row * packed_stride] - exact[row], value = exact[row] - mean;
-      rows_[row].error += gap * gap, rows_[row].sum += value, rows_[row].squares += value * value;
+  // `exact` lacks the bias, and `packed` is a column.
+  void add_output(const float* exact, float bias, ConstRows packed) {
+    for (int row = 0; row < rows_; ++row) {
+      const float error = *packed[row] - bias - exact[row], gap = exact[row] - exact[rows_ - 1 - row];
+      at(row, kOutputs) += 1;
+      at(row, kErrors) += error * error;
+      at(row, kGaps) += gap;
+      at(row, kSquaredGaps) += gap * gap;
     }
-    ++outputs_;
   }
 
+  // Two rows may be alike by chance, so no spread is taken to be under the median.
   double mean_ratio() const {
-    double total = 0;
-    for (const Row& row : rows_) {
-      const double spread = row.squares - (outputs_ > 1 ? row.sum * row.sum / outputs_ : 0);
-      total += std::sqrt(row.error / std::max(spread, 1e-30));
+    std::vector<double> spreads(rows_);
+    for (int row = 0; row < rows_; ++row) {
+      const double outputs = at(row, kOutputs), gaps = at(row, kGaps);
+      spreads[row] = std::fmax((at(row, kSquaredGaps) - (outputs > 1 ? gaps * gaps / outputs : 0)) / 2, 1e-30);
     }
-    return total / rows_.size();
+    std::vector<double> sorted = spreads;
+    std::ranges::sort(sorted);
+    double total = 0;
+    for (int row = 0; row < rows_; ++row)
+      total += std::sqrt(at(row, kErrors) / std::max(spreads[row], sorted[rows_ / 2]));
+    return total / rows_;
   }
 
  private:
-  struct Row {
-    double error = 0, sum = 0, squares = 0;
-  };
-  std::vector<Row> rows_;
-  int outputs_ = 0;
+  enum Sum { kOutputs, kErrors, kGaps, kSquaredGaps, kPerRow };
+  float& at(int row, Sum sum) const { return sums_[row * kPerRow + sum]; }
+
+  std::span<float> sums_;
+  int rows_;
 };
 
 }  // namespace
 
 // The exact results come from W . input, with the input as the one panel, so that W needs no packing.
-double Linear::error_on(ConstRows input) const {
+double Linear::error_on(ConstRows input, TeamSums& sums, const Team& team) const {
   using kernels::kPanel;
-  const int width = inputs();
-  std::vector<float> spare(kernels::padded_width(Format::int8, width)), scales(kPanel), zeros(kPanel);
-  std::vector<float> rows(static_cast<size_t>(kPanel) * width), exact(kPanel * kPanel), packed(kPanel * kPanel);
-  std::vector<kernels::Word> input_panel(rows.size());
-  for (int row = 0; row < input.count; ++row) {
-    kernels::put_column(reinterpret_cast<const kernels::Word*>(norm_.apply(input[row], spare.data())), width,
-                        input_panel.data(), row);
-  }
-  std::vector<kernels::Word> encoded(kPanel * kernels::row_stride(static_cast<int>(spare.size())));
-  Worker worker{.spare_row = spare.data()};
-  worker.tile.operand = encoded.data(), worker.tile.scales = scales.data();
-  const kernels::Operand operand = encode(input, worker);
+  constexpr int kMostPanels = 8;  // a poor input spoils every output alike
+  const int width = inputs(), padded = kernels::padded_width(Format::int8, width);
+  std::vector<float> buffer(static_cast<size_t>(kPanel) * padded), scales(kPanel), zeros(kPanel);
+  std::vector<kernels::Word> input_panel(buffer.size());
+  const ConstRows normed = norm_.apply(input, {buffer.data(), input.count, width, static_cast<size_t>(width)});
+  kernels::store_columns(kernels::as_words(normed), 0, input_panel.data());
 
-  ErrorSums sums(input.count);
-  for (int panel = 0; panel < panel_count(); ++panel) {
-    const std::span<const float> biases = read_panel(panel, rows.data());
-    const int count = static_cast<int>(biases.size());
-    const kernels::Operand weight_rows{
-        {reinterpret_cast<kernels::Word*>(rows.data()), count, width, static_cast<size_t>(width)}, scales.data()};
-    kernels::multiply(weight_rows, {.panels = input_panel.data(), .bias = zeros.data()}, {0, 1}, {},
-                      {exact.data(), count, kPanel, kPanel});
+  std::vector<kernels::Word> encoded(kPanel * kernels::row_stride(kernels::row_words(format(), width)));
+  Worker alone{.spare = buffer.data()};
+  alone.tile.operand = encoded.data();
+  alone.tile.scales = scales.data();
+  const kernels::Operand operand = encode(input, alone);
+
+  const int panels = std::min(kMostPanels, panel_count());
+  const auto add_panel = [&](int index, std::span<float> to) {
+    const int panel = index * (panel_count() - 1) / std::max(panels - 1, 1);
+    const auto [rows, biases] = read_panel(panel, buffer.data());
+    float exact[kPanel][kPanel], packed[kPanel][kPanel];
+    kernels::multiply({kernels::as_words(rows)}, {.panels = input_panel.data(), .bias = zeros.data()}, {0, 1}, {},
+                      {exact[0], rows.count, kPanel, kPanel});
     kernels::multiply(operand, packed_.panel(panel, operand.rows.width), {0, 1}, {},
-                      {packed.data(), input.count, kPanel, kPanel});
-    for (int output = 0; output < count; ++output) {
-      float* results = &exact[output * kPanel];
-      std::for_each_n(results, input.count, [&](float& result) { result += biases[output]; });
-      sums.add_output(results, &packed[output], kPanel);
+                      {packed[0], input.count, kPanel, kPanel});
+    for (int output = 0; output < rows.count; ++output) {
+      ErrorSums(to).add_output(exact[output], biases[output], {packed[0] + output, input.count, 1, kPanel});
     }
-  }
-  return sums.mean_ratio();
+  };
+  std::vector<float> totals = sums.over(panels, ErrorSums::size(input.count), team, add_panel);
+  return ErrorSums(totals).mean_ratio();
 }
 
 }  // namespace sextant::layers

@@ -27,9 +27,9 @@ struct Segment {
 /// One run of a pack of sequences, laid end to end with no padding, through the layers. The team shares it.
 struct Pass {
   std::vector<Segment> segments;
-  Rows x;                       // the residual stream: [tokens, width]
-  Rows queries;                 // [tokens, heads * head width], which attention replaces with its results
-  std::vector<Worker> workers;  // one per thread, each alone
+  Rows x;                                  // the residual stream: [tokens, width]
+  kernels::RowsOf<kernels::Word> queries;  // of every head, in the format of the keys
+  std::vector<Worker> workers;             // one per thread, each alone
 
   std::function<bool()> wants_to_stop;  // if set, the team's leader asks it after each block
   bool stopped = false;
@@ -39,8 +39,8 @@ struct Pass {
   template <class Visit>
   void for_each_tile(const Team& team, Visit visit) const {
     constexpr int kRowsWorthAThread = 32;
-    const bool shared = x.count < kRowsWorthAThread * team.size;
     Worker worker = workers[team.rank];
+    const bool shared = x.count < kRowsWorthAThread * team.size || worker.observer != nullptr;
     if (shared) worker.team = team, worker.tile = workers[0].tile;
 
     const int hands = shared ? 1 : team.size;

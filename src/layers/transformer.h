@@ -26,15 +26,15 @@ class Transformer {
 
   /// Empties a pass, and gives it the memory for `rows` tokens and `threads` threads.
   void allocate(Pass& pass, int rows, int threads, Widths widths, kernels::Arena& arena) const;
+  /// Adds a whole sequence to a pass, with room for one layer's keys and values.
+  Segment& append(Pass& pass, std::span<const int> ids, const positional::PositionTables& positions,
+                  kernels::Arena& arena) const;
   /// Room for the keys and values of `tokens` tokens in so many layers.
   kernels::KeyValues new_cache(int tokens, int cached_layers, kernels::Arena& arena) const;
-  size_t cache_bytes_per_token() const {
-    return kernels::KeyValues{nullptr, attention_format_, 1, shape().head_width}.words() * shape().key_heads *
-           layers() * sizeof(kernels::Word);
-  }
+  size_t cache_bytes_per_token() const;
 
   const Embedding& embedding() const { return embedding_; }
-  const AttentionWeights& shape() const { return blocks_.front().shape(); }
+  const AttentionShape& attention_shape() const { return blocks_.front().attention_shape(); }
   int layers() const { return static_cast<int>(blocks_.size()); }
   std::vector<Linear*> linears();
 

@@ -49,16 +49,20 @@ LinearWeights& LinearWeights::append(const LinearWeights& other) {
   return *this;
 }
 
-void LinearWeights::read(int first, int count, float* rows) const {
+kernels::ConstRows LinearWeights::read(int first, int count, float* buffer) const {
   const size_t width = inputs_;
+  float* rows = buffer;
   for (const Part& part : slice(first, count).parts_) {
-    if (part.layout == Layout::outputs_by_inputs) {
-      part.matrix.read(part.first * width, {rows, part.count * width});
-    } else {
+    if (part.layout == Layout::inputs_by_outputs) {
       read_transposed(part.matrix, part.first, part.count, rows);
+    } else if (part.count == count && part.matrix.in_place() != nullptr) {
+      return {part.matrix.in_place() + part.first * width, count, inputs_, width};
+    } else {
+      part.matrix.read(part.first * width, {rows, part.count * width});
     }
     rows += part.count * width;
   }
+  return {buffer, count, inputs_, width};
 }
 
 void LinearWeights::release() const {

@@ -6,6 +6,7 @@
 
 #include "io/tensor.h"
 #include "kernels/activation.h"
+#include "kernels/rows.h"
 
 namespace sextant::layers {
 
@@ -28,8 +29,9 @@ class LinearWeights {
   int inputs() const { return inputs_; }
   int outputs() const { return static_cast<int>(bias_.size()); }
   const std::vector<float>& bias() const { return bias_; }
-  /// Writes the rows [first, first + count) of W to `rows`: [count, inputs].
-  void read(int first, int count, float* rows) const;
+  /// The rows [first, first + count) of W: in the checkpoint's own pages if they are there as they should be, or else
+  /// in `buffer`, [count, inputs].
+  kernels::ConstRows read(int first, int count, float* buffer) const;
   /// Takes the tensors' pages out of memory.
   void release() const;
 
@@ -63,11 +65,14 @@ struct EmbeddingWeights {
   int width() const { return static_cast<int>(words.shape()[1]); }
 };
 
-struct AttentionWeights {
+struct AttentionShape {
   int heads = 0, key_heads = 0, head_width = 0;  // the width is at most kernels::kWidestHead
   float scale = 0;                               // of q . k, usually 1 / sqrt(head_width)
   bool causal = false;
   std::optional<int> window;  // query i sees the keys j with |i - j| <= window
+};
+
+struct AttentionWeights : AttentionShape {
   LinearWeights query, key, value, output;
   NormWeights query_norm, key_norm;  // over each head, before the rotation
 };

@@ -40,15 +40,18 @@ struct TileScratch {
   }
 };
 
-/// Sees the input of every linear. The load-time check uses it.
-using Observer = std::function<void(const Linear&, ConstRows)>;
+/// The whole team calls it before each linear runs, with that linear's whole input. The load-time probe uses it.
+using Observer = std::function<void(const Linear&, ConstRows, const Team&)>;
 
 /// One thread at work on a tile, alone or in a team that shares the tile's scratch.
 struct Worker {
   Team team;
   TileScratch tile;
-  float* spare_row = nullptr;  // this thread's own
+  float* spare = nullptr;  // this thread's own: kRowsTogether rows of any linear's input
   const Observer* observer = nullptr;
+
+  static size_t spare_stride(int width) { return kernels::padded_width(kernels::Format::int8, width); }
+  Rows spare_rows(int width) const { return {spare, kernels::kRowsTogether, width, spare_stride(width)}; }
 };
 
 }  // namespace sextant::layers

@@ -41,11 +41,11 @@ const Family& find_family(const Config& config) {
 }
 
 layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal) {
-  return {.heads = heads,
-          .key_heads = heads,
-          .head_width = head_width,
-          .scale = static_cast<float>(1 / std::sqrt(head_width)),
-          .causal = causal};
+  return {{.heads = heads,
+           .key_heads = heads,
+           .head_width = head_width,
+           .scale = static_cast<float>(1 / std::sqrt(head_width)),
+           .causal = causal}};
 }
 
 void split_projections(const layers::LinearWeights& fused, layers::AttentionWeights& attention) {

@@ -13,34 +13,58 @@ std::vector<std::string> kept_in_f32(const Model& model) {
   return names;
 }
 
-TEST(LoadTimeCheck, KeepsALayerWithPlantedOutliersInF32) {
-  TinyModel tiny;
-  EXPECT_EQ(kept_in_f32(tiny.load({})), std::vector<std::string>{});
+double cosine_to_f32(const TinyModel& tiny, const Model& model, const Inputs& inputs) {
+  return cosine(model.forward(inputs).values.values,
+                tiny.load({.precision = Precision::f32}).forward(inputs).values.values);
+}
 
+TEST(LoadTimeCheck, AnOutlierThatEveryTokenHasCostsNoPrecision) {
   // One hidden unit is always huge, and the next layer's bias cancels it, so that it only swamps the others' rounding.
+  TinyModel tiny;
   tiny.tensors["blocks.1.up.bias"].values[3] = 500;
   for (int output = 0; output < TinyModel::kWidth; ++output) {
     tiny.tensors["blocks.1.down.bias"].values[output] -= 500 * tiny.tensors["blocks.1.down.weight"].row(output)[3];
   }
+  const Model model = tiny.load({});
+  EXPECT_EQ(kept_in_f32(model), std::vector<std::string>{});
+  EXPECT_GT(cosine_to_f32(tiny, model, {some_ids(40), some_ids(100, 1)}), 0.9995);
+}
+
+TEST(LoadTimeCheck, ASchemeThatDrownsTheWordsStaysInInt8) {
+  for (const char* spec : {"none", "integer", "sinusoidal"}) {
+    EXPECT_EQ(kept_in_f32(Model("random:layers=3,width=128,heads=4", {spec})), std::vector<std::string>{}) << spec;
+  }
+}
+
+TEST(LoadTimeCheck, KeepsALayerWithPlantedOutliersInF32) {
+  TinyModel tiny;
+  EXPECT_EQ(kept_in_f32(tiny.load({})), std::vector<std::string>{});
+
+  // Two hidden units are huge and equal, and the next layer takes one from the other.
+  Array &up = tiny.tensors["blocks.1.up.weight"], &down = tiny.tensors["blocks.1.down.weight"];
+  for (int input = 0; input < TinyModel::kWidth; ++input) up.row(4)[input] = up.row(3)[input] *= 500;
+  tiny.tensors["blocks.1.up.bias"].values[4] = tiny.tensors["blocks.1.up.bias"].values[3];
+  for (int output = 0; output < TinyModel::kWidth; ++output) down.row(output)[4] = -down.row(output)[3];
   std::string logged;
   const Model model = tiny.load({.log = [&](std::string_view message) { logged = message; }});
   EXPECT_EQ(kept_in_f32(model), std::vector<std::string>{"blocks.1.down"});
   EXPECT_NE(logged.find("blocks.1.down"), std::string::npos);
 
   const Inputs inputs{some_ids(40), some_ids(100, 1)};
+  EXPECT_GT(cosine_to_f32(tiny, model, inputs), 0.9995);
   const Array states = model.forward(inputs).values;
-  EXPECT_GT(cosine(states.values, tiny.load({.precision = Precision::f32}).forward(inputs).values.values), 0.9995);
   EXPECT_TRUE(
       near(model.forward({inputs[0]}).values.values, std::span(states.values).first(40 * TinyModel::kWidth), 0));
 }
 
-TEST(RealLoadTimeCheck, MiniLmIsAllInt8AndGpt2KeepsItsHeadInF32) {
+TEST(RealLoadTimeCheck, MiniLmAndGpt2AreAllInt8) {
   std::optional<Model> model;
   SKIP_UNLESS_FETCHED(model.emplace("sentence-transformers/all-MiniLM-L6-v2"));
   EXPECT_EQ(model->linears().size(), 24);
   EXPECT_EQ(kept_in_f32(*model), std::vector<std::string>{});
   SKIP_UNLESS_FETCHED(model.emplace("openai-community/gpt2"));
-  EXPECT_EQ(std::ranges::count(kept_in_f32(*model), "head"), 1);
+  EXPECT_EQ(model->linears().back().name, "head");
+  EXPECT_EQ(kept_in_f32(*model), std::vector<std::string>{});
 }
 
 TEST(Precision, F32MeansF32AndTheModelSaysWhatItUses) {

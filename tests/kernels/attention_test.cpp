@@ -14,6 +14,7 @@ struct AttentionCase {
   int length, width;
   int behind = INT_MAX / 2, ahead = INT_MAX / 2;
   int bias_group = 0;  // 0: no bias. Otherwise tokens share a slot in groups of so many
+  float lift = 0;      // added to every score of some queries, to put their weights beyond a float's range
 };
 
 // Two query heads that share one head of keys and values.
@@ -28,7 +29,12 @@ class AttentionProblem {
         query_slots_(shape.length),
         key_slots_(shape.length + kPanel) {
     for (int i = 0; i < shape.length && shape.bias_group > 0; ++i) {
-      key_slots_[i] = i / shape.bias_group, query_slots_[i] = shape.length - 1 - key_slots_[i];
+      key_slots_[i] = i / shape.bias_group;
+      query_slots_[i] = shape.length - 1 - key_slots_[i];
+    }
+    for (int i = 0; i < shape.length && shape.lift != 0; ++i) {
+      keys_[i * shape.width] = 1;
+      queries_[2 * i * shape.width] = i % 3 == 0 ? shape.lift / scale() : 0;
     }
   }
 
@@ -40,18 +46,20 @@ class AttentionProblem {
     KeyValues cache{nullptr, format, round_up(length, kPanel), width};
     cache.data = arena.take<Word>(cache.words());
     std::fill_n(cache.data, cache.words(), ~Word{0});  // NaN in either format
-    std::vector<float> results = queries_;
+    std::vector<float> results(queries_.size(), NAN);
+    const RowsOf<Word> queries = arena.take_rows<Word>(length, 2 * row_words(format, width));
+    store_queries({queries_.data(), length, 2 * width, 2 * stride}, width, scale(), format, queries);
     const bool decoding = shape_.ahead == 0 && weights == nullptr;
     const auto attend_to = [&](Range rows) {
       const ScoreBias bias{biases_.data(), 2 * static_cast<size_t>(length), query_slots_.data(),
                            shape_.bias_group > 1 ? key_slots_.data() : nullptr};
-      attend({Rows{results.data(), length, 2 * width, 2 * stride}.slice(rows),
+      attend({queries.slice(rows),
+              Rows{results.data(), length, 2 * width, 2 * stride}.slice(rows),
               {0, 2},
               rows.begin,
               decoding ? rows.end : length,
               shape_.behind,
               shape_.ahead,
-              scale(),
               cache,
               shape_.bias_group > 0 ? bias : ScoreBias{},
               weights});
@@ -124,6 +132,23 @@ TEST(Attention, EqualsThePlainFormula) {
     EXPECT_TRUE(test::near(found, weights, 2e-6)) << shape.length << " by " << shape.width;
     EXPECT_TRUE(test::near(problem.run(cpu().fast_attention, 64), results, 2e-2))
         << shape.length << " by " << shape.width;
+  }
+}
+
+constexpr AttentionCase kLiftedCases[] = {{150, 16, kAll, kAll, 0, 150}, {150, 16, 40, 0, 1, -150}};
+
+TEST(Attention, TakesScoresFarFromZero) {
+  for (const AttentionCase& shape : kLiftedCases) {
+    const AttentionProblem problem(shape);
+    const auto [results, weights] = problem.reference();
+    std::vector<float> found(weights.size());
+    constexpr double kTolerance = 1e-4;  // floats near such scores are 1.5e-5 apart
+    EXPECT_TRUE(test::near(problem.run(Format::f32, 64, found.data()), results, kTolerance)) << shape.lift;
+    EXPECT_TRUE(test::near(found, weights, kTolerance)) << shape.lift;
+    EXPECT_TRUE(test::near(problem.run(cpu().fast_attention, 64), results, 2e-2)) << shape.lift;
+    for (const Format format : {Format::f32, cpu().fast_attention}) {
+      EXPECT_TRUE(test::near(problem.run(format, 1), problem.run(format, shape.length), 0)) << shape.lift;
+    }
   }
 }
 

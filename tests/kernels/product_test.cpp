@@ -2,9 +2,11 @@
 
 #include <hwy/base.h>
 
+#include <numeric>
 #include <random>
 
 #include "kernels/arena.h"
+#include "kernels/columns.h"
 #include "kernels/cpu.h"
 #include "kernels/encode.h"
 #include "kernels/onednn.h"
@@ -26,20 +28,21 @@ class WholeProduct {
         bias_(test::normal_values(columns_, 1)),
         column_scales_(columns_, scale),
         row_scales_(rows, 1),
-        excess_(columns_) {
+        starts_(columns_) {
     std::ranges::generate(left_, draw);
     std::ranges::generate(right_, draw);
     const int words = row_words(format, depth);
-    operand = {arena_.take_rows<Word>(rows, words), row_scales_.data()};
-    for (int row = 0; row < rows; ++row) store(format, &left_[row * depth], 1, cpu().zero_point, operand.rows[row]);
+    const RowsOf<Word> left = arena_.take_rows<Word>(rows, words);
+    operand = {left, row_scales_.data()};
+    for (int row = 0; row < rows; ++row) store(format, &left_[row * depth], 1, cpu().zero_point, left[row]);
     Word* packed = arena_.take<Word>(columns_ * words);
     std::vector<Word> encoded(words);
     for (int column = 0; column < columns_; ++column) {
       store(format, &right_[column * depth], scale, 0, encoded.data());
-      put_column(encoded.data(), words, packed + column / kPanel * kPanel * words, column % kPanel);
-      for (int k = 0; k < depth; ++k) excess_[column] += cpu().zero_point * right_[column * depth + k];
+      store_columns({encoded.data(), 1, words}, column % kPanel, packed + column / kPanel * kPanel * words);
+      for (int k = 0; k < depth; ++k) starts_[column] -= cpu().zero_point * right_[column * depth + k];
     }
-    weights = {format, false, packed, bias_.data(), column_scales_.data(), excess_.data()};
+    weights = {format, false, packed, bias_.data(), column_scales_.data(), starts_.data()};
   }
 
   int sum(int row, int column) const {
@@ -78,7 +81,7 @@ class WholeProduct {
   Arena arena_;
   std::vector<int> left_, right_;
   std::vector<float> bias_, column_scales_, row_scales_;
-  std::vector<int32_t> excess_;
+  std::vector<int32_t> starts_;
 };
 
 std::function<int()> any_byte() {
@@ -109,11 +112,13 @@ TEST(Product, Int8DoesNotSaturateAtTheLargestValues) {
 TEST(Product, EpilogueActivatesGatesAndAccumulates) {
   for (const Format format : kFormats) {
     WholeProduct product(format, 9, 64, 4, any_byte(), 0x1p-14f);  // results of a few units, where activations bend
+    EXPECT_TRUE(
+        product.gives({.accumulate = true}, 1e-6, [&](int row, int column) { return 1 + product.exact(row, column); }));
     for (const Activation activation : kActivations) {
       const double tolerance = format == Format::f32 ? 1e-6 : 1e-4;
       product.weights.gated = false;
-      EXPECT_TRUE(product.gives({activation, true}, tolerance, [&](int row, int column) {
-        return 1 + reference_activation(activation, product.exact(row, column));
+      EXPECT_TRUE(product.gives({activation}, tolerance, [&](int row, int column) {
+        return reference_activation(activation, product.exact(row, column));
       })) << static_cast<int>(activation);
       product.weights.gated = true;
       EXPECT_TRUE(product.gives({activation}, tolerance, [&](int row, int output) {
@@ -124,6 +129,19 @@ TEST(Product, EpilogueActivatesGatesAndAccumulates) {
   }
 }
 
+TEST(Columns, GoToTheirPlacesAndLeaveTheOthers) {
+  constexpr int kWidth = 37;
+  std::vector<Word> rows(kPanel * kWidth);
+  std::iota(rows.begin(), rows.end(), 1);
+  for (const Range columns : {Range{0, kPanel}, Range{3, 5}, Range{7, 30}, Range{31, 32}}) {
+    std::vector<Word> panel(rows.size()), expected(rows.size());
+    store_columns({rows.data(), columns.size(), kWidth, kWidth}, columns.begin, panel.data());
+    for (int i = 0; i < columns.size() * kWidth; ++i)
+      expected[i % kWidth * kPanel + columns.begin + i / kWidth] = rows[i];
+    EXPECT_EQ(panel, expected);
+  }
+}
+
 TEST(Product, OnednnHasAFastExactKernelForOurLayout) {
   if (onednn_isa() == OnednnIsa::none) GTEST_SKIP() << "without VNNI, oneDNN is not used";
   const WholeProduct product(Format::int8, 21, 384, 3, any_byte());
@@ -131,7 +149,7 @@ TEST(Product, OnednnHasAFastExactKernelForOurLayout) {
   ASSERT_TRUE(onednn_product(product.operand.rows, product.weights.panels, 3, sums.data()));
   for (int row = 0; row < 21; ++row) {
     for (int column = 0; column < 3 * kPanel; ++column) {
-      ASSERT_EQ(sums[row * kOnednnPanels * kPanel + column] - product.weights.excess[column], product.sum(row, column));
+      ASSERT_EQ(sums[row * kOnednnPanels * kPanel + column] + product.weights.starts[column], product.sum(row, column));
     }
   }
 }
@@ -142,8 +160,9 @@ std::vector<float> turned(const std::vector<float>& row, float factor, float off
   std::vector<float> factors(width, factor), offsets(width, offset), result(padded, NAN);
   factors.resize(padded), offsets.resize(padded);
   std::vector<Word> words(padded / 4);
-  const float step = encode(Format::int8, row.data(), width, {factors.data(), offsets.data(), zero_point},
-                            result.data(), words.data());
+  float step = 0;
+  encode(Format::int8, {row.data(), 1, width}, {factors.data(), offsets.data(), zero_point}, {result.data()},
+         {words.data()}, &step);
   for (int i = 0; i < padded; ++i)
     result[i] = step * static_cast<int8_t>(reinterpret_cast<uint8_t*>(words.data())[i] - zero_point);
   return result;
@@ -185,9 +204,9 @@ TEST(Encode, NeverHidesANan) {
 TEST(Encode, FloatFormatsRoundAndPadWithZeros) {
   const auto row = test::normal_values(33, 1);
   std::vector<Word> words(64, ~Word{0});
-  encode(Format::f32, row.data(), 33, {}, nullptr, words.data());
+  encode(Format::f32, {row.data(), 1, 33}, {}, {}, {words.data()}, nullptr);
   for (int i = 0; i < 64; ++i) EXPECT_EQ(std::bit_cast<float>(words[i]), i < 33 ? row[i] : 0);
-  encode(Format::bf16, row.data(), 33, {}, nullptr, words.data());
+  encode(Format::bf16, {row.data(), 1, 33}, {}, {}, {words.data()}, nullptr);
   for (int i = 0; i < 64; ++i) {
     const float expected = i < 33 ? row[i] : 0;
     EXPECT_NEAR(std::bit_cast<float>(words[i / 2] >> (i % 2 * 16) << 16), expected, std::abs(expected) / 256);

@@ -26,16 +26,22 @@ TEST(Comparison, RefusesWhatIsNotNear) {
 TEST(Vectors, NormsEqualTheFormulaEvenFarFromZero) {
   for (const int width : kWidths) {
     for (const bool centre : {false, true}) {
-      auto x = normal_values(width, 1);
+      constexpr int kRows = kRowsTogether + 2;
+      auto x = normal_values(kRows * width, 1);
       const auto gain = normal_values(width, 2), bias = normal_values(width, 3);
       for (float& value : x) value += 20;  // a variance taken in one pass would lose its digits here
-      const double mean = centre ? std::accumulate(x.begin(), x.end(), 0.0) / width : 0;
-      double variance = 0;
-      for (const float value : x) variance += (value - mean) * (value - mean) / width;
-      std::vector<float> expected(width);
-      for (int i = 0; i < width; ++i)
-        expected[i] = (x[i] - mean) / std::sqrt(variance + 1e-3) * gain[i] + (centre ? bias[i] : 0);
-      normalize(x.data(), width, {gain.data(), centre ? bias.data() : nullptr, 1e-3f, centre}, x.data());
+      const Rows rows{x.data(), kRows, width, static_cast<size_t>(width)};
+      std::vector<float> expected;
+      for (int row = 0; row < kRows; ++row) {
+        const std::span values(rows[row], width);
+        const double mean = centre ? std::accumulate(values.begin(), values.end(), 0.0) / width : 0;
+        double variance = 0;
+        for (const float value : values) variance += (value - mean) * (value - mean) / width;
+        for (int i = 0; i < width; ++i) {
+          expected.push_back((values[i] - mean) / std::sqrt(variance + 1e-3) * gain[i] + (centre ? bias[i] : 0));
+        }
+      }
+      normalize(rows, {gain.data(), centre ? bias.data() : nullptr, 1e-3f, centre}, rows);
       EXPECT_TRUE(near(x, expected, 5e-6)) << width;
     }
   }
