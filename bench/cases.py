@@ -88,11 +88,6 @@ CASES = (
     Case("decode/gpt2", replace(DECODE, model=GPT2), "openvino-int8", rounds=3),
     Case("perplexity", Job("perplexity", SMOLLM, "passages", 8, max_tokens=512), "openvino-int8", INTERFACES, rounds=3),
     Case("positions/minilm", NO_POSITIONS, changes=SCHEMES, rounds=15),
-    # MiniLM has no T5 table. At int8, random weights get a different mix of precisions under each scheme.
-    Case(
-        "positions/random",
-        replace(NO_POSITIONS, model=RANDOM, precision="bf16"),
-        changes=vary("positional", "t5", "sinusoidal", "integer"),
-        rounds=15,
-    ),
+    # MiniLM has no T5 table.
+    Case("positions/random", replace(NO_POSITIONS, model=RANDOM), changes=vary("positional", "t5") + SCHEMES, rounds=15),
 )
