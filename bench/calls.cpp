@@ -58,8 +58,9 @@ size_t call(const Model& model, const std::string& feature, const std::string& q
     for (const auto& ids : model.tokenize(inputs)) tokens += ids.size();
     return tokens;
   }
-  if (feature != "embed" && feature != "forward" && feature != "classify" && feature != "rerank")
+  if (feature != "embed" && feature != "forward" && feature != "classify" && feature != "rerank") {
     throw std::invalid_argument("no such feature: " + feature);
+  }
   Result result = feature == "embed"      ? model.embed(inputs)
                   : feature == "forward"  ? model.forward(inputs)
                   : feature == "classify" ? model.classify(inputs)
@@ -84,16 +85,18 @@ std::string time_inputs(const Model& model, const std::string& feature, std::spa
   const double best = best_seconds(arguments, [&] {
     std::atomic<size_t> next = tokens = 0;
     const auto serve = [&] {
-      for (size_t i = 0; (i = next++) < calls.size();)
+      for (size_t i = 0; (i = next++) < calls.size();) {
         times[i] = seconds([&] { tokens += call(model, feature, query, calls[i], values[i]); });
+      }
     };
     std::vector<std::jthread> others(arguments.number("callers", 1) - 1);
     for (std::jthread& other : others) other = std::jthread(serve);
     serve();
   });
   std::ofstream file(arguments.text("values", "/dev/null"), std::ios::binary);
-  for (const Array& array : values)
+  for (const Array& array : values) {
     file.write(reinterpret_cast<const char*>(array.values.data()), std::ssize(array.values) * sizeof(float));
+  }
   std::ranges::sort(times);
   return fmt::format(R"("seconds": {}, "tokens": {}, "tokens_per_s": {:.0f}, "median_call_ms": {:.4f})", best,
                      tokens.load(), tokens / best, 1000 * times[times.size() / 2]);
@@ -110,8 +113,9 @@ std::string time_text(const Model& model, const std::string& feature, const std:
   const size_t length = arguments.number("prompt", 16), count = arguments.number("prompts", 1);
   if (ids.size() < length * count) throw std::invalid_argument("the text is too short for the prompts");
   Inputs prompts;
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     prompts.emplace_back(std::vector(ids.begin() + i * length, ids.begin() + (i + 1) * length));
+  }
   const auto time_for = [&](int added) {
     return best_seconds(arguments,
                         [&] { model.generate(prompts, {.max_new_tokens = added, .ignore_end_tokens = true}); });
@@ -131,10 +135,12 @@ int main(int count, char** words) try {
   std::vector<std::string> lines;
   std::string text;
   std::ifstream file(words[3]);
-  for (std::string line; std::ssize(lines) != arguments.number("lines", -1) && std::getline(file, line);)
+  for (std::string line; std::ssize(lines) != arguments.number("lines", -1) && std::getline(file, line);) {
     text += lines.emplace_back(line) + "\n";
-  if (lines.size() < (feature == "rerank" ? 2 : 1))
+  }
+  if (lines.size() < (feature == "rerank" ? 2 : 1)) {
     throw std::invalid_argument(std::string("too few lines in ") + words[3]);
+  }
 
   std::optional<Model> model;
   const double loading = seconds([&] {

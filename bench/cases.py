@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from job import Job
+from job import TABLE_SHAPES, Job, table_file
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -47,6 +47,7 @@ EIGHT_CALLERS = ({"batch": 1, "callers": 8},)
 SCHEMES = (
     *vary("positional", "integer", "normalized", "binary", "sine", "sinusoidal", "learned", "rope", "alibi"),
     *vary("positional", "rope+shift:by=100", "rope+interpolate:factor=2", "alibi+group:size=4", "alibi+wrap:every=128"),
+    *vary("positional", *(f"table:file={table_file(kind)},kind={kind}" for kind in TABLE_SHAPES)),
 )
 
 OPENVINO = "openvino-bf16 openvino-int8"
@@ -89,5 +90,7 @@ CASES = (
     Case("perplexity", Job("perplexity", SMOLLM, "passages", 8, max_tokens=512), "openvino-int8", INTERFACES, rounds=3),
     Case("positions/minilm", NO_POSITIONS, changes=SCHEMES, rounds=15),
     # MiniLM has no T5 table.
-    Case("positions/random", replace(NO_POSITIONS, model=RANDOM), changes=vary("positional", "t5") + SCHEMES, rounds=15),
+    Case(
+        "positions/random", replace(NO_POSITIONS, model=RANDOM), changes=vary("positional", "t5") + SCHEMES, rounds=15
+    ),
 )

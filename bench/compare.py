@@ -43,11 +43,13 @@ def time_case(case: Case, lines: list[str], build: Path) -> tuple[list[dict[str,
         contenders = [Contender(job, lines, build, Path(scratch) / str(i)) for i, job in enumerate(case.jobs())]
         for contender in contenders:
             running.callback(contender.stop)
+        samples = []
         for index in range(1 + case.rounds):
             for contender in contenders[:: -1 if index % 2 else 1]:  # so that a steady drift favours nobody
                 contender.run()
+            samples.append(workload.Limits.measure(build, case.base))
         running.close()
-        limits = workload.Limits.measure(build, case.base)
+        limits = workload.Limits.median(samples)
         rows = figures.rows(case, [each for each in contenders if not each.error], lines, limits)
     failures = [f"  {figures.label(each.job, case.base)} FAILED, {each.error}" for each in contenders if each.error]
     print(figures.title(case, limits), *map(figures.line, rows), *failures, sep="\n", flush=True)

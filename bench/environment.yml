@@ -1,4 +1,5 @@
-# The engines that compare.py times beside Sextant. Installing takes about five minutes: llama.cpp is compiled.
+# The engines that compare.py times beside Sextant. Installing takes five to ten minutes and 2.7 GB.
+# pip compiles llama.cpp, with the system's C++ compiler.
 channels: [conda-forge]
 dependencies:
   - python=3.12

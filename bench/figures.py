@@ -1,5 +1,6 @@
 """Turns a case's rounds into rows of figures, and rows into a table."""
 
+import re
 from dataclasses import asdict, dataclass
 from statistics import median
 from typing import Any
@@ -50,7 +51,7 @@ def label(job: Job, base: Job) -> str:
         return job.engine
     keys = ("positional", "threads", "batch", "callers", "prompts")
     changes = [f"{key}={getattr(job, key)}" for key in keys if getattr(job, key) != getattr(base, key)]
-    return " ".join(changes or [job.engine, job.precision])
+    return re.sub("file=[^,]*,", "", " ".join(changes or [job.engine, job.precision]))
 
 
 def rows(case: Case, contenders: list[Contender], lines: list[str], limits: Limits) -> list[dict[str, Any]]:

@@ -10,6 +10,11 @@ from typing import Any
 CORES = len(os.sched_getaffinity(0))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sextant" / "bench"
 INTERFACES = ("c++", "python", "cli")
+TABLE_SHAPES = {"add": (512, 384), "rotate": (512, 16), "bias": (12, 1023)}  # for 512 tokens at MiniLM's size
+
+
+def table_file(kind: str) -> Path:
+    return CACHE / "tables" / f"{kind}.npy"
 
 
 @dataclass(frozen=True)

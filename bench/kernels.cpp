@@ -30,8 +30,8 @@ double spin(const Word* seeds, float* out) {
     HWY_UNROLL(12) for (int i = 0; i < kChains; ++i) {
       // Without VNNI the product is instructions of its own, which the compiler would take out of the loop.
       const bool vary = kFormat == Format::int8 && HWY_TARGET > HWY_AVX3_DL;
-      sums[i] = add_products<kFormat, HWY_TARGET <= HWY_AVX3_DL>(vary ? hn::Set(kWords, seeds[step % 32 + i]) : left,
-                                                                 right, sums[i]);
+      sums[i] =
+          add_products<kFormat, kHasShortPairs>(vary ? hn::Set(kWords, seeds[step % 32 + i]) : left, right, sums[i]);
     }
   }
   for (int i = 0; i < kChains; ++i) store(hn::BitCast(kFloats, sums[i]), out + i * kLanes);

@@ -21,7 +21,7 @@ from huggingface_hub import snapshot_download
 from safetensors import safe_open
 
 import encoders
-from job import CACHE, Job
+from job import CACHE, TABLE_SHAPES, Job, table_file
 
 
 def make(folder: Path, fill: Callable[[Path], object]) -> Path:
@@ -165,8 +165,15 @@ def reference(job: Job, lines: list[str], folder: Path) -> None:
     np.save(folder / "values.npy", encoder(encoders.as_inputs(job, lines)))
 
 
+def random_tables(folder: Path) -> None:
+    for kind, shape in TABLE_SHAPES.items():
+        np.save(folder / table_file(kind).name, np.random.default_rng(0).normal(0, 0.05, shape))
+
+
 def prepare(job: Job, lines: list[str], sentences: list[str]) -> None:
     """Makes what the job lacks. `sentences` calibrate OpenVINO's int8."""
+    if job.positional.startswith("table:"):
+        make(CACHE / "tables", random_tables)
     if job.is_random:
         return
     make(job.folder / "checkpoint", partial(describe, job))

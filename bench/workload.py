@@ -4,6 +4,7 @@ import json
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import encoders
 from job import Job
@@ -60,6 +61,11 @@ class Limits:
         rows = {row["name"]: row for row in json.loads(output)["benchmarks"]}
         peaks = {precision: rows[f"peak/{precision}"]["operations"] for precision in BYTES}
         return Limits(peaks, rows["memory/real_time"]["bytes_per_second"])
+
+    @staticmethod
+    def median(samples: list["Limits"]) -> "Limits":
+        peaks = {precision: median(each.operations[precision] for each in samples) for precision in BYTES}
+        return Limits(peaks, median(each.bandwidth for each in samples))
 
     def least_seconds(self, job: Job, counts: list[int]) -> float | None:
         """Decoding must read every weight once a step. Other work is bound by arithmetic."""

@@ -6,9 +6,9 @@
 namespace sextant::engine {
 namespace {
 
-constexpr int kPackRows = 192;          // a pack's activations then stay in the second-level cache
-constexpr int kPacksPerThread = 4;      // with fewer, the last pack would leave threads idle for too long
-constexpr int kLongestLonePack = 1024;  // a team shares a longer one, so that only one is in memory
+constexpr int kPackRows = kernels::kTileRows;  // each weight is then read once for a pack
+constexpr int kPacksPerThread = 4;             // with fewer, the last pack would leave threads idle for too long
+constexpr int kLongestLonePack = 1024;         // a team shares a longer one, so that only one is in memory
 constexpr int kWaveRowsPerThread = 1 << 16;
 constexpr size_t kWaveTableBytes = size_t{64} << 20;
 
@@ -19,7 +19,8 @@ struct Pack {
 
   void add(size_t index, int tokens) {
     sequences.push_back(index);
-    rows += tokens, cache_rows += kernels::round_up(tokens, kernels::kPanel);
+    rows += tokens;
+    cache_rows += kernels::round_up(tokens, kernels::kPanel);
   }
   // Very short sequences fill a pack by their caches.
   int64_t size() const { return std::max<int64_t>(rows, cache_rows / 3); }
@@ -61,8 +62,9 @@ class BatchRun {
         continue;
       }
       tables_[next] = model_.positions.tables(sequence.size());
-      if (std::ranges::find(distinct, tables_[next].get()) == distinct.end())
+      if (std::ranges::find(distinct, tables_[next].get()) == distinct.end()) {
         bytes += distinct.emplace_back(tables_[next].get())->bytes();
+      }
       wave.add(next, sequence.size());
     }
     return wave;
@@ -83,8 +85,9 @@ class BatchRun {
   // With many packs each thread takes its own through all the layers, with no barrier. A team shares the others.
   void run_wave(const Pack& wave) {
     ThreadBudget::Lease lease(model_.budget, model_.info.threads);
-    if (lease.threads() > 1 && wave.size() < lease.threads() * kPacksPerThread * kPackRows)
+    if (lease.threads() > 1 && wave.size() < lease.threads() * kPacksPerThread * kPackRows) {
       return run_shared(wave, lease);
+    }
 
     const std::vector<Pack> packs = split(wave);
     size_t next = 0;
@@ -122,7 +125,7 @@ class BatchRun {
     layers::Pass& pass = workspace.pass;
     workspace.arena.reset();
     transformer_.allocate(pass, pack.rows, threads,
-                          model_.network.widths(batch_.uses_token_head ? kernels::kTileRows : 0), workspace.arena);
+                          model_.network.widths(batch_.uses_token_head ? layers::Head::kMostRows : 0), workspace.arena);
     pass.wants_to_stop = [this, led_by_caller] { return led_by_caller ? report() : stopped_.load(); };
     for (const size_t index : pack.sequences) {
       const Sequence& sequence = sequences_[index];
@@ -136,8 +139,9 @@ class BatchRun {
     transformer_.forward(pass, batch_.plan, team);
     if (pass.stopped) return;
     if (batch_.consume) batch_.consume(pass, pack.sequences, team);
-    if (team.leads())
+    if (team.leads()) {
       done_ += std::ranges::count_if(pack.sequences, [&](size_t index) { return sequences_[index].ends_input; });
+    }
   }
 
   // Tells the caller, and returns whether to stop.

@@ -5,13 +5,20 @@
 #include <algorithm>
 #include <array>
 
+#include "models/pooling_modes.h"
 #include "sextant/sextant.h"
 
 namespace sextant {
 namespace {
 
 constexpr std::array kPrecisionNames{"int8", "bf16", "f32"};
-constexpr std::array kPoolingNames{"mean", "cls", "max", "last", "mean_sqrt_length", "weighted_mean"};
+constexpr auto kPoolingNames = [] {
+  std::array<const char*, std::size(models::kPoolingModes)> names{};
+  for (const models::PoolingMode& mode : models::kPoolingModes) {
+    names.at(static_cast<size_t>(mode.pooling)) = mode.name.data();
+  }
+  return names;
+}();
 constexpr std::array kLongNames{"truncate", "error", "chunk"};
 constexpr std::array kFinishNames{"end_token", "stop_string", "max_new_tokens", "context_full"};
 

@@ -12,7 +12,8 @@ using layers::Linear;
 
 void cover(layers::Widths& widths, const std::vector<Linear*>& linears, int& widest_output) {
   for (const Linear* linear : linears) {
-    widths.input = std::max(widths.input, linear->inputs()), widest_output = std::max(widest_output, linear->outputs());
+    widths.input = std::max(widths.input, linear->inputs());
+    widest_output = std::max(widest_output, linear->outputs());
   }
 }
 
@@ -43,8 +44,9 @@ Network::Network(const models::Checkpoint& checkpoint, const positional::Positio
 }
 
 const layers::Head& Network::token_head() const {
-  if (!transformer_.attention_shape().causal)
+  if (!transformer_.attention_shape().causal) {
     std::call_once(token_head_packed_, [&] { pack(token_head_.linears(), Format::f32, 1); });
+  }
   return token_head_;
 }
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "kernels/product.h"
+#include "layers/head.h"
 
 namespace sextant::engine {
 namespace {
@@ -19,7 +19,8 @@ constexpr std::array<std::string_view, 6> kTexts{
     "\"Please reset my password,\" he wrote. The app still crashes when I log in!",
 };
 constexpr size_t kCheckingTexts = 2, kMostTokens = 16;
-static_assert(kTexts.size() * kMostTokens <= kernels::kTileRows && kCheckingTexts * kMostTokens <= kernels::kPanel);
+static_assert(kTexts.size() * kMostTokens <= layers::Head::kMostRows &&
+              kCheckingTexts * kMostTokens <= kernels::kPanel);
 
 // It is empty if the tokenizer cannot spell the text, as one with no unknown token may not.
 std::vector<int> ids_of(std::string_view text, const tokenizer::Tokenizer& tokenizer) try {

@@ -34,6 +34,12 @@ class TileAttention {
     queries_ = {task.queries[row] + tile.head * words, tile.count, divide_up(width, kPerWord),
                 stride(task.queries, words)};
     results_ = {task.results[row] + tile.head * width, tile.count, width, stride(task.results, width)};
+    if (const ScoreBias& bias = task.bias; bias.values != nullptr) {
+      for (int i = 0; i < tile.count; ++i) {
+        biases_[i] = bias.values + tile.head_of(i) * bias.head_stride + bias.query_slots[tile.index_of(i)];
+      }
+      tile_.biases = biases_;
+    }
   }
 
   // The weight of a key is 2^(score - offset), and any offset gives the same softmax so long as the weights fit a
@@ -130,30 +136,22 @@ class TileAttention {
   const Range keys_;  // that any query sees, from the start of a panel
   RowsOf<const Word> queries_;
   Rows results_;
+  const float* biases_[kQueryTile];
   float offsets_[kQueryTile], totals_[kQueryTile], shares_[kQueryTile];
   HWY_ALIGN float lane_totals_[kQueryTile][kLanes];
   HWY_ALIGN Word weights_[kQueryTile * kWeightStride];
 };
 
-// Calls visit(run) for runs of at most kQueryTile that cover `items`, all of nearly the same size.
-template <class Visit>
-void for_each_run(Range items, Visit visit) {
-  const int runs = divide_up(items.size(), kQueryTile);
-  for (int run = 0; run < runs; ++run) {
-    visit(Range{items.begin + items.size() * run / runs, items.begin + items.size() * (run + 1) / runs});
-  }
-}
-
 // A tile holds one head of many tokens or, for a lone token, the heads that share their keys.
 template <Format kFormat>
 void attend_as(const AttentionTask& task) {
   if (task.queries.count == 1) {
-    return for_each_run(task.heads, [&](Range heads) {
+    return for_each_run(task.heads, kQueryTile, [&](Range heads) {
       TileAttention<kFormat>(task, {task, heads.begin, task.first, heads.size(), /*across_heads=*/true}).run();
     });
   }
   for (int head = task.heads.begin; head < task.heads.end; ++head) {
-    for_each_run({task.first, task.first + task.queries.count}, [&](Range tokens) {
+    for_each_run({task.first, task.first + task.queries.count}, kQueryTile, [&](Range tokens) {
       TileAttention<kFormat>(task, {task, head, tokens.begin, tokens.size(), /*across_heads=*/false}).run();
     });
   }

@@ -61,7 +61,7 @@ Cpu detect() {
     found.name += "-vnni";
     found.onednn_rows = 1;
   }
-  found.zero_point = own_vnni || found.onednn_rows > 0 ? 128 : 0;
+  found.short_pairs = (target == HWY_AVX3 || target == HWY_AVX2) && found.onednn_rows == 0;
   found.fast_attention = target == HWY_AVX3_ZEN4 ? Format::bf16 : Format::f32;
   return found;
 }

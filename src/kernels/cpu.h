@@ -11,8 +11,9 @@ struct Cpu {
   std::string name;
   /// int8 products of at least so many rows go to oneDNN, for instructions that Highway lacks. 0 means none do.
   int onednn_rows = 0;
-  /// What is added to int8 activations: 128 where one instruction multiplies unsigned bytes by signed ones, else 0.
-  int zero_point = 0;
+  /// Without VNNI, x86's quickest int8 product adds pairs of products in 16 bits. Weights are then rounded so that no
+  /// two neighbours add up to more than 128, and nothing can saturate.
+  bool short_pairs = false;
   /// The format of attention when the model is not run at f32: bf16 only where that is faster.
   Format fast_attention = Format::f32;
 };

@@ -23,14 +23,18 @@ namespace sextant::kernels::HWY_NAMESPACE {
 template <Format kFormat>
 constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8
                          : kFormat == Format::f32                   ? 6
+                         : kFormat == Format::int8                  ? 5
                                                                     : 4;
+
+/// Whether this instruction set is ever used with Cpu::short_pairs.
+constexpr bool kHasShortPairs = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
 
 template <Format kFormat>
 using Sums = hwy::If<kFormat == Format::int8, Ints, Floats>;
 
-/// Adds, in each lane, the dot product of the values that the two words hold. `kUnsignedLeft` is for int8: see
-/// Cpu::zero_point.
-template <Format kFormat, bool kUnsignedLeft>
+/// Adds, in each lane, the dot product of the values that the two words hold. `kShortPairs` is for int8: see
+/// Cpu::short_pairs.
+template <Format kFormat, bool kShortPairs>
 HWY_INLINE Sums<kFormat> add_products(Words left, Words right, Sums<kFormat> sums) {
   if constexpr (kFormat == Format::f32) {
     return hn::MulAdd(hn::BitCast(kFloats, left), hn::BitCast(kFloats, right), sums);
@@ -46,14 +50,10 @@ HWY_INLINE Sums<kFormat> add_products(Words left, Words right, Sums<kFormat> sum
     constexpr hn::ScalableTag<uint8_t> kUnsigned;
     constexpr hn::ScalableTag<int8_t> kSigned;
     constexpr hn::ScalableTag<int16_t> kShorts;
-    const auto a = hn::BitCast(kSigned, left), b = hn::BitCast(kSigned, right);
-    if constexpr (kUnsignedLeft) {
-      return hn::SumOfMulQuadAccumulate(kInts, hn::BitCast(kUnsigned, a), b, sums);
-    } else if constexpr (HWY_TARGET <= HWY_AVX2) {
-      // x86 adds pairs of unsigned-by-signed products in 16 bits. With b's sign moved to a, they cannot saturate.
-      const auto pairs = hn::SatWidenMulPairwiseAdd(kShorts, hn::BitCast(kUnsigned, hn::Abs(b)),
-                                                    hn::IfNegativeThenNegOrUndefIfZero(b, a));
-      return sums + hn::WidenMulPairwiseAdd(kInts, pairs, hn::Set(kShorts, 1));
+    const auto a = hn::BitCast(hwy::If<kZeroPoint == 0, decltype(kSigned), decltype(kUnsigned)>(), left);
+    const auto b = hn::BitCast(kSigned, right);
+    if constexpr (kShortPairs) {
+      return sums + hn::WidenMulPairwiseAdd(kInts, hn::SatWidenMulPairwiseAdd(kShorts, a, b), hn::Set(kShorts, 1));
     } else {
       return hn::SumOfMulQuadAccumulate(kInts, a, b, sums);
     }
@@ -79,7 +79,7 @@ struct SumBlock {
   }
 };
 
-template <Format kFormat, bool kUnsignedLeft, int kRows, class Ends>
+template <Format kFormat, bool kShortPairs, int kRows, class Ends>
 HWY_NOINLINE void dot_blocks(const RowsOf<const Word>& left, Range rows, const Word* panel, Prefetch& prefetch,
                              const Ends& given_ends) {
   const Ends ends = given_ends;  // a copy, which no store can change
@@ -96,8 +96,8 @@ HWY_NOINLINE void dot_blocks(const RowsOf<const Word>& left, Range rows, const W
         for (size_t line = 0; line < 2 * sizeof(Words); line += 64) hwy::Prefetch(wanted + line);
         HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {
           const Words value = hn::Set(kWords, from[i * stride]);
-          block.sums[i][0] = add_products<kFormat, kUnsignedLeft>(value, first, block.sums[i][0]);
-          block.sums[i][1] = add_products<kFormat, kUnsignedLeft>(value, second, block.sums[i][1]);
+          block.sums[i][0] = add_products<kFormat, kShortPairs>(value, first, block.sums[i][0]);
+          block.sums[i][1] = add_products<kFormat, kShortPairs>(value, second, block.sums[i][1]);
         }
       }
       ends.finish(block);
@@ -120,15 +120,16 @@ struct RowBlocks {
 
 /// Works out left[row] . panel[column]. `ends.start(block)` may give a block's sums a first value other than zero, and
 /// `ends.finish(block)` takes the results while they are still in registers.
-template <Format kFormat, bool kUnsignedLeft = false, class Ends>
+template <Format kFormat, bool kShortPairs = false, class Ends>
 HWY_INLINE void dot(const RowsOf<const Word>& left, RowBlocks<kFormat> blocks, const Word* panel, Prefetch ahead,
                     const Ends& ends) {
   static constexpr auto kByHeight = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{&dot_blocks<kFormat, kUnsignedLeft, kIndex + 1, Ends>...};
+    return std::array{&dot_blocks<kFormat, kShortPairs, kIndex + 1, Ends>...};
   }(std::make_integer_sequence<int, kDotRows<kFormat>>());
   kByHeight[blocks.height - 1](left, {0, blocks.tall_rows}, panel, ahead, ends);
-  if (blocks.tall_rows < left.count)
+  if (blocks.tall_rows < left.count) {
     kByHeight[blocks.height - 2](left, {blocks.tall_rows, left.count}, panel, ahead, ends);
+  }
 }
 
 }  // namespace sextant::kernels::HWY_NAMESPACE

@@ -101,7 +101,16 @@ float turn_row(const float* row, int width, const float* factors, const float* o
   return std::bit_cast<float>(hn::ReduceMax(kInts, largest));
 }
 
-// Returns the largest magnitude.
+// The largest magnitude of a sum of two neighbours.
+float largest_pair(const float* values, int width) {
+  Floats largest = splat(0);
+  for (int i = 0; i < width; i += kLanes) {
+    largest = hn::Max(largest, hn::Abs(load(values + i) + hn::Reverse2(kFloats, load(values + i))));
+  }
+  return hn::ReduceMax(kFloats, largest);
+}
+
+// Returns the magnitude that is to become 127.
 float pad_and_turn(const float* row, int width, const Turn& turn, float* turned) {
   const int padded = padded_width(Format::int8, width);
   if (padded != width) {
@@ -110,7 +119,8 @@ float pad_and_turn(const float* row, int width, const Turn& turn, float* turned)
     row = turned;
   }
   const auto turn_as = turn_block(width) == 128 ? turn_row<128> : turn_row<64>;
-  return std::max(turn_as(row, padded, turn.factors, turn.offsets, turned), 1e-30f);
+  const float largest = std::max(turn_as(row, padded, turn.factors, turn.offsets, turned), 1e-30f);
+  return turn.side == Side::right && cpu().short_pairs ? std::max(largest, largest_pair(turned, padded)) : largest;
 }
 
 HWY_INLINE void round_to_bytes(const float* values, int width, float steps_per_unit, int zero_point, Word* out) {
@@ -144,8 +154,8 @@ void encode(Format format, ConstRows rows, const Turn& turn, Rows spare, RowsOf<
       steps_per_unit[row] = 127 / largest;
     }
     for (int row = 0; row < count; ++row) {
-      round_to_bytes(spare[row], padded_width(format, rows.width), steps_per_unit[row], turn.zero_point,
-                     out[first + row]);
+      round_to_bytes(spare[row], padded_width(format, rows.width), steps_per_unit[row],
+                     turn.side == Side::left ? kZeroPoint : 0, out[first + row]);
     }
   }
 }

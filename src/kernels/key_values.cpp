@@ -68,8 +68,9 @@ template <Format kFormat>
 void store_queries_as(ConstRows queries, int head_width, float scale, RowsOf<Word> out) {
   const int run = head_width % kPanel == 0 ? queries.width : head_width;  // heads that need no padding go together
   for (int first = 0, word = 0; first < queries.width; first += run, word += row_words(kFormat, run)) {
-    for (int row = 0; row < queries.count; ++row)
+    for (int row = 0; row < queries.count; ++row) {
       convert<kFormat>(queries[row] + first, run, scale * kLog2E, out[row] + word);
+    }
   }
 }
 
@@ -82,8 +83,8 @@ void store_queries(ConstRows queries, int head_width, float scale, Format format
 
 void store_keys_and_values(ConstRows keys, ConstRows values, int first, int length, const KeyValues& cache) {
   if constexpr (kHasBf16Cache) {
-    if (cache.format == Format::bf16)
-      return store_keys<Format::bf16>(keys, first, cache), store_bf16_values(values, first, length, cache);
+    if (cache.format == Format::bf16) store_keys<Format::bf16>(keys, first, cache);
+    return store_bf16_values(values, first, length, cache);
   }
   store_keys<Format::f32>(keys, first, cache);
   store_f32_values(values, first, cache);

@@ -15,7 +15,7 @@ OnednnIsa onednn_isa();
 void cap_onednn(OnednnIsa isa);
 
 /// The most panels that one call takes.
-constexpr int kOnednnPanels = 8;
+constexpr int kOnednnPanels = 4;
 
 /// sums = left * panels, exactly, on the calling thread: unsigned bytes [rows, 4 * left.width] by signed ones.
 /// `sums` is [rows, kOnednnPanels * kPanel]. It returns false, with `sums` undefined, if oneDNN has no fast kernel for

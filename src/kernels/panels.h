@@ -19,6 +19,13 @@ constexpr int kPanel = 32;
 constexpr size_t kLeadBytes = 4096;
 using Word = uint32_t;
 
+/// What is added to the left side's int8 values, since x86 multiplies unsigned bytes by signed ones.
+#ifdef __x86_64__
+constexpr int kZeroPoint = 128;
+#else
+constexpr int kZeroPoint = 0;
+#endif
+
 constexpr int values_per_word(Format format) { return format == Format::int8 ? 4 : format == Format::bf16 ? 2 : 1; }
 
 /// Rows are padded with zeros, so that kernels work in whole vectors.

@@ -9,83 +9,11 @@
 #define HWY_TARGET_INCLUDE "kernels/product.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/dot-inl.h"
+#include "kernels/epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
-
-// Turns the sums of one panel into values, and stores or adds them.
-template <Format kFormat>
-class Rescale {
- public:
-  HWY_INLINE Rescale(const PackedWeights& panel, const float* row_scales, Rows out, bool accumulate)
-      : panel_(panel), row_scales_(row_scales), out_(out), accumulate_(accumulate) {}
-
-  HWY_INLINE void start(auto& block) const {
-    if constexpr (kFormat == Format::int8) {
-      const Ints first = hn::LoadU(kInts, panel_.starts + block.column);
-      const Ints second = hn::LoadU(kInts, panel_.starts + block.column + kLanes);
-      block.for_each_row([&](int /*row*/, Ints& low, Ints& high) SEXTANT_INLINE {
-        low += first;
-        high += second;
-      });
-    }
-  }
-
-  HWY_INLINE void finish(auto& block) const {
-    const auto low_value = converter(block.column), high_value = converter(block.column + kLanes);
-    float* to = out_[block.row] + block.column;
-    const auto write = [&](auto combine) SEXTANT_INLINE {
-      block.for_each_row([&](int row, auto low, auto high) SEXTANT_INLINE {
-        const Floats first = low_value(row, low), second = high_value(row, high);
-        store(combine(first, to), to);
-        store(combine(second, to + kLanes), to + kLanes);
-        to += out_.stride;
-      });
-    };
-    if (accumulate_) return write([](Floats value, const float* old) SEXTANT_INLINE { return value + load(old); });
-    write([](Floats value, const float* /*old*/) SEXTANT_INLINE { return value; });
-  }
-
- private:
-  // From a row's sums to its values, for one vector of columns.
-  HWY_INLINE auto converter(int column) const {
-    const Floats bias = load(panel_.bias + column);
-    if constexpr (kFormat == Format::int8) {
-      return [this, bias, scales = load(panel_.scales + column)](int row, Ints sums) SEXTANT_INLINE {
-        return hn::MulAdd(hn::ConvertTo(kFloats, sums), scales * splat(row_scales_[row]), bias);
-      };
-    } else {
-      return [bias](int /*row*/, Floats sums) SEXTANT_INLINE { return sums + bias; };
-    }
-  }
-
-  PackedWeights panel_;
-  const float* row_scales_;
-  Rows out_;
-  bool accumulate_;
-};
-
-// One group's values, before the activation: [rows, one or two panels].
-constexpr size_t kStripStride = 2 * kPanel;
-
-template <Activation kActivation, Accuracy kAccuracy>
-void activate_strip(const float* strip, bool gated, Rows out) {
-  // Two rows by two vectors at a time, since one activation is a long chain of steps. An odd last row is done twice.
-  for (int upper = 0; upper < out.count; upper += 2) {
-    const int pair[] = {upper, std::min(upper + 1, out.count - 1)};
-    for (int column = 0; column < kPanel; column += 2 * kLanes) {
-      const auto from = [&](int i) { return strip + pair[i / 2] * kStripStride + column + i % 2 * kLanes; };
-      Floats values[4];
-      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] = activate<kActivation, kAccuracy>(load(from(i)));
-      if (gated) {
-        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) values[i] *= load(from(i) + kPanel);
-      }
-      HWY_UNROLL(4) for (int i = 0; i < 4; ++i) store(values[i], out[pair[i / 2]] + column + i % 2 * kLanes);
-    }
-  }
-}
 
 // For sums that oneDNN has left in memory.
 void rescale_stored(RowsOf<const int32_t> sums, const Rescale<Format::int8>& rescale) {
@@ -107,7 +35,7 @@ class Product {
       : left_(left), weights_(weights), epilogue_(epilogue), out_(out), panels_(weights.gated ? 2 : 1) {}
 
   // A panel stays in the first-level cache while every block of rows passes over it.
-  template <bool kUnsignedLeft = false>
+  template <bool kShortPairs = false>
   void run(Range groups) {
     constexpr size_t kWordBytes = kPanel * sizeof(Word);
     const RowsOf<const Word> left = left_.rows;
@@ -126,7 +54,7 @@ class Product {
       }
       write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
         const Word* right = weights_.panel(panel, left.width).panels;
-        dot<kFormat, kUnsignedLeft>(left, blocks, right, {reinterpret_cast<const char*>(right) + lead, step}, rescale);
+        dot<kFormat, kShortPairs>(left, blocks, right, {reinterpret_cast<const char*>(right) + lead, step}, rescale);
       });
     }
   }
@@ -156,10 +84,10 @@ class Product {
     const bool direct = epilogue_.activation == Activation::none && !weights_.gated;
     for (int i = 0; i < panels_; ++i) {
       const int panel = group * panels_ + i;
-      const Rows to = direct ? out : Rows{strip_ + i * kPanel, out.count, kPanel, kStripStride};
+      const Rows to = direct ? out : Rows{strips_[i][0], out.count, kPanel, kPanel};
       sum(panel, {weights_.panel(panel, left_.rows.width), left_.scales, to, epilogue_.accumulate});
     }
-    if (!direct) activate_(strip_, weights_.gated, out);
+    if (!direct) activate_(strips_, weights_.gated, out);
   }
 
   const Operand& left_;
@@ -167,10 +95,10 @@ class Product {
   const Epilogue epilogue_;
   const Rows out_;
   const int panels_;  // in a group
-  void (*const activate_)(const float*, bool, Rows) = with_activation(epilogue_.activation, [](auto constant) {
+  void (*const activate_)(const Strip*, bool, Rows) = with_activation(epilogue_.activation, [](auto constant) {
     return &activate_strip<constant(), accuracy_for(kFormat)>;
   });
-  HWY_ALIGN float strip_[kTileRows * kStripStride];
+  HWY_ALIGN Strip strips_[2];
 };
 
 }  // namespace
@@ -180,10 +108,10 @@ void multiply(const Operand& left, const PackedWeights& weights, Range groups, E
   if (weights.format == Format::bf16) return Product<Format::bf16>(left, weights, epilogue, out).run(groups);
   Product<Format::int8> product(left, weights, epilogue, out);
   if (cpu().onednn_rows > 0 && left.rows.count >= cpu().onednn_rows) groups.begin = product.run_on_onednn(groups);
-  if constexpr (HWY_TARGET > HWY_AVX3_DL) {
-    if (cpu().zero_point == 0) return product.run</*kUnsignedLeft=*/false>(groups);
+  if constexpr (kHasShortPairs) {
+    if (cpu().short_pairs) return product.run</*kShortPairs=*/true>(groups);
   }
-  product.run</*kUnsignedLeft=*/true>(groups);
+  product.run(groups);
 }
 
 }  // namespace sextant::kernels::HWY_NAMESPACE

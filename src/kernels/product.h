@@ -8,7 +8,7 @@
 namespace sextant::kernels {
 
 /// The most rows in one product.
-constexpr int kTileRows = 96;
+constexpr int kTileRows = 160;
 
 /// The right side of a product. The arrays have one entry for each column of each panel.
 struct PackedWeights {

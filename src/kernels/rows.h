@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 
 namespace sextant::kernels {
@@ -38,11 +37,13 @@ struct RowsOf {
 /// come.
 constexpr int kRowsTogether = 4;
 
-/// Calls visit(part) for the parts of `items`, which have at most `most` each.
+/// Calls visit(run) for runs of at most `most` that cover `items`, all of nearly the same size.
 template <class Visit>
-inline void for_each_part(Range items, int most, Visit visit) {
-  for (int first = items.begin; first < items.end; first += most)
-    visit(Range{first, std::min(first + most, items.end)});
+void for_each_run(Range items, int most, Visit visit) {
+  const int runs = divide_up(items.size(), most);
+  for (int run = 0; run < runs; ++run) {
+    visit(Range{items.begin + items.size() * run / runs, items.begin + items.size() * (run + 1) / runs});
+  }
 }
 
 using Rows = RowsOf<float>;

@@ -22,8 +22,9 @@ struct QueryTile {
   const AttentionTask& task;
   int head, index;  // of the first row
   int count;
-  bool across_heads;               // or else each row is the next token
-  const float* offsets = nullptr;  // taken from each row's scores; null means zeros
+  bool across_heads;                     // or else each row is the next token
+  const float* offsets = nullptr;        // taken from each row's scores; null means zeros
+  const float* const* biases = nullptr;  // where each row's biases start, if there are any
 
   int head_of(int row) const { return head + (across_heads ? row : 0); }
   int index_of(int row) const { return index + (across_heads ? 0 : row); }
@@ -52,27 +53,30 @@ class SlotReader {
   bool near_;
 };
 
-/// Queries by one panel of keys. A score starts at its bias, less its query's offset.
+/// Queries by one panel of keys. A score starts at its bias.
 struct Scores {
   const QueryTile& tile;
   int key;  // the panel's first
 
   HWY_INLINE void start(auto& block) const {
-    const ScoreBias& bias = tile.task.bias;
+    const int* slots = tile.task.bias.key_slots;
     const auto read_biases = [&](auto read_low, auto read_high) SEXTANT_INLINE {
       block.for_each_row([&](int row, Floats& low, Floats& high) SEXTANT_INLINE {
-        const float* biases = bias.values + tile.head_of(row) * bias.head_stride + bias.query_slots[tile.index_of(row)];
+        const float* biases = tile.biases[row];
         low = read_low(biases) * splat(kLog2E);
         high = read_high(biases) * splat(kLog2E);
       });
     };
     const int first = key + block.column;
-    if (bias.key_slots != nullptr) {
-      read_biases(SlotReader(bias.key_slots + first), SlotReader(bias.key_slots + first + kLanes));
-    } else if (bias.values != nullptr) {
+    if (slots != nullptr) {
+      read_biases(SlotReader(slots + first), SlotReader(slots + first + kLanes));
+    } else if (tile.biases != nullptr) {
       read_biases([&](const float* biases) SEXTANT_INLINE { return load(biases + first); },
                   [&](const float* biases) SEXTANT_INLINE { return load(biases + first + kLanes); });
     }
+  }
+
+  HWY_INLINE void subtract_offsets(auto& block) const {
     if (tile.offsets == nullptr) return;
     block.for_each_row([&](int row, Floats& low, Floats& high) SEXTANT_INLINE {
       low -= splat(tile.offsets[row]);
@@ -85,6 +89,7 @@ struct RawScores : Scores {
   float* out;  // [queries, kPanel]
 
   HWY_INLINE void finish(auto& block) const {
+    subtract_offsets(block);
     block.for_each_row([&](int row, Floats low, Floats high) SEXTANT_INLINE {
       store(low, out + row * kPanel + block.column);
       store(high, out + row * kPanel + block.column + kLanes);
@@ -92,7 +97,7 @@ struct RawScores : Scores {
   }
 };
 
-/// 2^score for the keys that a query sees, and 0 for the others.
+/// 2^(score - offset) for the keys that a query sees, and 0 for the others.
 template <Format kFormat>
 struct Weights : Scores {
   RowsOf<Word> out;
@@ -102,6 +107,7 @@ struct Weights : Scores {
       key < tile.seen_by(tile.count - 1).begin || tile.seen_by(0).end < std::min(key + kPanel, tile.task.length);
 
   HWY_INLINE void finish(auto& block) const {
+    subtract_offsets(block);
     const Words keys = hn::Iota(kWords, 0) + hn::Set(kWords, key + block.column);
     const auto visible = [&](Range seen, int lane) SEXTANT_INLINE {  // a key before the first wraps round
       return hn::RebindMask(kFloats, keys + hn::Set(kWords, lane - seen.begin) < hn::Set(kWords, seen.size()));

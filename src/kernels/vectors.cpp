@@ -105,8 +105,9 @@ void rotate(float* heads, int head_count, int head_width, const Angles& angles) 
 
 void activate_all(Activation activation, float* values, int count) {
   with_activation(activation, [&](auto constant) HWY_ATTR {
-    for (int i = 0; i < count; i += kLanes)
+    for (int i = 0; i < count; i += kLanes) {
       store(activate<constant(), Accuracy::full>(load(values + i, count - i)), values + i, count - i);
+    }
   });
 }
 

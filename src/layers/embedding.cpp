@@ -20,8 +20,9 @@ void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) cons
       }
       weights_.words.read(id * width, {x, width});
       if (!weights_.types.empty()) add(&weights_.types[segment.types != nullptr ? segment.types[token] * width : 0]);
-      if (!added.empty())
+      if (!added.empty()) {
         add(id == weights_.padding_id ? weights_.padding_position.data() : &added[position++ * width]);
+      }
     }
     norm_.apply(pass.x.slice(rows), Team{});
   });

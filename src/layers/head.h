@@ -11,6 +11,9 @@ namespace sextant::layers {
 /// The dense steps that turn hidden states into logits or a sentence vector. It may have none.
 class Head {
  public:
+  /// The most rows in a tile. It is less than a block's, since a row of logits is so wide.
+  static constexpr int kMostRows = 96;
+
   Head(const std::string& name, const std::vector<DenseWeights>& steps) {
     for (const DenseWeights& step : steps) {
       const std::string suffix = steps.size() > 1 ? "." + std::to_string(steps_.size()) : "";
@@ -33,7 +36,7 @@ class Head {
   /// The team puts every row of a finished pass through the head, and one thread calls visit(segment, token, result).
   template <class Visit>
   void for_each_row(const Pass& pass, const Team& team, Visit visit) const {
-    pass.for_each_tile(team, [&](Range tile, const Worker& worker) {
+    const auto visit_tile = [&](Range tile, const Worker& worker) {
       const Rows results = apply(pass.x.slice(tile), worker);
       pass.for_each_segment(worker.team.share(tile), [&](const Segment& segment, Range rows) {
         for (int row = rows.begin; row < rows.end; ++row) {
@@ -41,7 +44,8 @@ class Head {
                 std::span(results[row - tile.begin], results.width));
         }
       });
-    });
+    };
+    pass.for_each_tile(team, visit_tile, kMostRows);
   }
 
   bool empty() const { return steps_.empty(); }

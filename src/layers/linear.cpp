@@ -1,7 +1,5 @@
 #include "layers/linear.h"
 
-#include "kernels/cpu.h"
-
 namespace sextant::layers {
 
 void Linear::apply(ConstRows input, Rows out, kernels::Epilogue epilogue, const Worker& worker) const {
@@ -17,9 +15,9 @@ void Linear::apply(ConstRows input, Rows out, kernels::Epilogue epilogue, const 
 kernels::Operand Linear::encode(ConstRows input, const Worker& worker) const {
   const int words = kernels::row_words(format(), inputs());
   const kernels::RowsOf<kernels::Word> encoded{worker.tile.operand, input.count, words, kernels::row_stride(words)};
-  const kernels::Turn turn{factors_.data(), offsets_.data(), kernels::cpu().zero_point};
+  const kernels::Turn turn{factors_.data(), offsets_.data()};
   const Rows spare = worker.spare_rows(inputs());
-  kernels::for_each_part(worker.team.share(input.count), spare.count, [&](Range rows) {
+  kernels::for_each_run(worker.team.share(input.count), spare.count, [&](Range rows) {
     const ConstRows normed = norm_.apply(input.slice(rows), spare);
     kernels::encode(format(), normed, turn, spare, encoded.slice(rows), worker.tile.scales + rows.begin);
   });

@@ -36,8 +36,9 @@ class ErrorSums {
     std::vector<double> sorted = spreads;
     std::ranges::sort(sorted);
     double total = 0;
-    for (int row = 0; row < rows_; ++row)
+    for (int row = 0; row < rows_; ++row) {
       total += std::sqrt(at(row, kErrors) / std::max(spreads[row], sorted[rows_ / 2]));
+    }
     return total / rows_;
   }
 

@@ -7,7 +7,6 @@
 #include <stdexcept>
 
 #include "kernels/columns.h"
-#include "kernels/cpu.h"
 #include "layers/linear.h"
 
 namespace sextant::layers {
@@ -64,14 +63,14 @@ void Linear::pack(Format format, kernels::Arena& arena, const Team& team, const 
   for (int panel = ours.begin; panel < ours.end; ++panel) {
     const auto [rows, biases] = read_panel(panel, buffer.data());
     const kernels::PackedWeights to = packed_.panel(panel, words);
-    kernels::encode(format, rows, {weight_factors.data(), zeros.data()},
+    kernels::encode(format, rows, {weight_factors.data(), zeros.data(), kernels::Side::right},
                     {spare.data(), kernels::kRowsTogether, width, static_cast<size_t>(padded)}, encoded, to.scales);
     kernels::store_columns(encoded.slice({0, rows.count}), 0, to.panels);
     for (int i = 0; i < rows.count; ++i) {
       to.bias[i] = biases[i];
       if (int8) {
         const auto* bytes = reinterpret_cast<const int8_t*>(encoded[i]);
-        to.starts[i] = -kernels::cpu().zero_point * std::accumulate(bytes, bytes + padded, 0);
+        to.starts[i] = -kernels::kZeroPoint * std::accumulate(bytes, bytes + padded, 0);
         to.bias[i] += kernels::inner_product(rows[i], balance.centre.data(), width);
       }
       if (!std::isfinite(to.bias[i] + (int8 ? to.scales[i] : kernels::inner_product(rows[i], rows[i], width)))) {

@@ -37,14 +37,17 @@ struct Pass {
   /// Calls visit(rows, worker) for tiles that cover x. With many rows each thread takes whole tiles; with few, the team
   /// shares each tile, and splits the columns. A second call gives each thread the same tiles.
   template <class Visit>
-  void for_each_tile(const Team& team, Visit visit) const {
+  void for_each_tile(const Team& team, Visit visit, int most_rows = kernels::kTileRows) const {
     constexpr int kRowsWorthAThread = 32;
     Worker worker = workers[team.rank];
     const bool shared = x.count < kRowsWorthAThread * team.size || worker.observer != nullptr;
-    if (shared) worker.team = team, worker.tile = workers[0].tile;
+    if (shared) {
+      worker.team = team;
+      worker.tile = workers[0].tile;
+    }
 
     const int hands = shared ? 1 : team.size;
-    const int needed = kernels::divide_up(x.count, kernels::kTileRows);
+    const int needed = kernels::divide_up(x.count, most_rows);
     const int64_t tiles = kernels::round_up(needed, hands > 1 && needed > hands ? 2 * hands : hands);
     const auto edge = [&](int64_t tile) { return static_cast<int>(x.count * tile / tiles); };
     for (int turn = 0; turn * hands < tiles; ++turn) {

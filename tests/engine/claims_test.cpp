@@ -120,8 +120,9 @@ TEST(Claims, SwappingSineAndCosineKeepsEveryDistance) {
   const Array usual = added_by("sinusoidal", 40), swapped = added_by("sinusoidal:order=cos-sin", 40);
   EXPECT_NE(usual.values, swapped.values);
   for (size_t a = 0; a < 40; ++a) {
-    for (size_t b = 0; b < a; ++b)
+    for (size_t b = 0; b < a; ++b) {
       EXPECT_NEAR(apart(usual.row(a), usual.row(b)), apart(swapped.row(a), swapped.row(b)), 1e-9);
+    }
   }
 }
 
@@ -175,8 +176,9 @@ TEST(Claims, RopeScoresDependOnDistanceOnly) {
     EXPECT_GT(std::abs(score(0, 5)), 0.01) << spec;
     float drift = 0;
     for (size_t query = 1; query < 8; ++query) {
-      for (size_t key = 1; key < 8; ++key)
+      for (size_t key = 1; key < 8; ++key) {
         drift = std::max(drift, std::abs(score(query, key) - score(query - 1, key - 1)));
+      }
     }
     return drift;
   };

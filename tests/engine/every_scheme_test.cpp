@@ -109,8 +109,9 @@ TEST(EveryScheme, AloneEqualsPackedToTheBitOnAnyNumberOfThreads) {
     for (const Precision precision : {Precision::int8, Precision::f32}) {
       const Array packed = tiny.load({spec_of(terms), precision, 3}).embed(inputs).values;
       const Model model = tiny.load({spec_of(terms), precision, 1});
-      for (size_t i = 0; i < inputs.size(); ++i)
+      for (size_t i = 0; i < inputs.size(); ++i) {
         EXPECT_TRUE(near(model.embed({inputs[i]}).values.values, packed.row(i), 0)) << spec_of(terms) << " " << i;
+      }
     }
   }
 }
@@ -133,8 +134,9 @@ TEST(EveryScheme, AWholePassChunksStepsAndBatchesAgree) {
         whole.insert(whole.end(), together[i].tokens.begin(), together[i].tokens.end());
         Array logits = model.forward({whole}, {.logits = true}).values;
         engine::Sampler sampler(options, TinyModel::kVocabulary, prompt);
-        for (size_t row = prompt.size() - 1; row + 1 < whole.size(); ++row)
+        for (size_t row = prompt.size() - 1; row + 1 < whole.size(); ++row) {
           chosen.push_back(sampler.choose(logits.row(row)));
+        }
         EXPECT_EQ(chosen, together[i].tokens) << spec_of(terms);
       }
     }
@@ -148,8 +150,9 @@ TEST(EveryScheme, OnlyAbsoluteSchemesMoveUnderAShift) {
   for (const std::string spec : {"none", "rope", "rope:pairing=interleaved", "alibi", "t5"}) {
     EXPECT_TRUE(near(states(spec + "+shift:by=131071"), states(spec), 1e-5)) << spec;
   }
-  for (const std::string spec : {"sinusoidal", "learned", "binary"})
+  for (const std::string spec : {"sinusoidal", "learned", "binary"}) {
     EXPECT_FALSE(near(states(spec + "+shift:by=100"), states(spec), 1e-2)) << spec;
+  }
 }
 
 TEST(EveryScheme, ALongInputDoesNotChangeLaterShortOnes) {

@@ -49,8 +49,9 @@ TEST(Generate, AFullContextEndsWithThatReason) {
   const auto results = model.generate({some_ids(3), some_ids(6), some_ids(7), some_ids(10)}, {.max_new_tokens = 4});
   const std::vector<std::pair<size_t, Finish>> expected{
       {4, Finish::max_new_tokens}, {4, Finish::max_new_tokens}, {3, Finish::context_full}, {0, Finish::context_full}};
-  for (size_t i = 0; i < results.size(); ++i)
+  for (size_t i = 0; i < results.size(); ++i) {
     EXPECT_EQ(std::pair(results[i].tokens.size(), results[i].finish), expected[i]);
+  }
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(11)}); }, {"11 tokens", "limit is 10"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(0)}); }, {"empty"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(1)}, {.top_p = 0}); }, {"top_p"}));
@@ -61,8 +62,9 @@ TEST(Generate, MorePromptsThanRunAtOnceEachGetTheirOwnText) {
   for (int i = 0; i < 70; ++i) prompts.emplace_back(some_ids(1 + i % 19, i));
   const auto together = TinyModel(true).load({.threads = 2}).generate(prompts, {.max_new_tokens = 5});
   const Model alone = TinyModel(true).load({.threads = 1});
-  for (size_t i = 0; i < prompts.size(); ++i)
+  for (size_t i = 0; i < prompts.size(); ++i) {
     EXPECT_EQ(alone.generate({prompts[i]}, {.max_new_tokens = 5})[0].tokens, together[i].tokens);
+  }
 }
 
 TEST(RealGenerate, StreamsItsTextAndEndsAtAStopStringOrTheEndToken) {

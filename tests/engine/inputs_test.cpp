@@ -14,8 +14,9 @@ TEST(Inputs, TruncationIsReportedForEachInputOrRefused) {
   const Inputs inputs{"a b", "a b c d e f g", "", "a b c d"};
   const Result result = model.embed(inputs);
   const std::vector<std::pair<int, int>> expected{{2, 0}, {4, 3}, {0, 0}, {4, 0}};
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < inputs.size(); ++i) {
     EXPECT_EQ(std::pair(result.lengths[i].tokens, result.lengths[i].dropped), expected[i]);
+  }
   EXPECT_TRUE(near(result.values.row(1), result.values.row(3), 0));
   EXPECT_TRUE(near(result.values.row(2), std::vector<float>(64), 0));
   EXPECT_TRUE(fails_with([&] { model.embed(inputs, {Long::error}); }, {"input 1", "7 tokens", "limit is 4"}));
@@ -67,8 +68,9 @@ TEST(Inputs, EachPoolingReadsTheHiddenStatesAsItSays) {
       {Pooling::weighted_mean, [](double a, double b, double c) { return (a + 2 * b + 3 * c) / 6; }}};
   for (const auto& [pooling, formula] : formulas) {
     std::vector<float> expected(TinyModel::kWidth);
-    for (size_t i = 0; i < expected.size(); ++i)
+    for (size_t i = 0; i < expected.size(); ++i) {
       expected[i] = formula(states.row(0)[i], states.row(1)[i], states.row(2)[i]);
+    }
     EXPECT_TRUE(near(tiny.load({.pooling = pooling}).embed({some_ids(3)}).values.values, expected, 1e-6))
         << to_string(pooling);
   }

@@ -46,8 +46,9 @@ TEST(Threads, EightCallersShareAModelThatAnEndedThreadLoaded) {
   std::vector<std::jthread> callers(8);
   for (std::jthread& caller : callers) {
     caller = std::jthread([&] {
-      for (size_t i = 0; i < inputs.size(); ++i)
+      for (size_t i = 0; i < inputs.size(); ++i) {
         EXPECT_TRUE(near(model->embed({inputs[i]}).values.values, serial.row(i), 0));
+      }
     });
   }
 }

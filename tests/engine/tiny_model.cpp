@@ -108,16 +108,18 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids,
     const auto linear = [&](const std::string& name, const Vector& input) {
       const Array &weight = tensor(name + ".weight"), &bias = tensor(name + ".bias");
       Vector output(weight.rows());
-      for (size_t i = 0; i < output.size(); ++i)
+      for (size_t i = 0; i < output.size(); ++i) {
         output[i] = std::inner_product(input.begin(), input.end(), weight.row(i).begin(), double{bias.values[i]});
+      }
       return output;
     };
     for (int i = 0; i < length; ++i) {
       const Vector normed = rms_norm(x[i], tensor("attention_norm.weight"));
       queries[i] = linear("query", normed), keys[i] = linear("key", normed), values[i] = linear("value", normed);
       for (const auto& scheme : schemes) {
-        for (Vector* side : {&queries[i], &keys[i]})
+        for (Vector* side : {&queries[i], &keys[i]}) {
           *side = turned(*side, head_width, place(i, context), scheme->rotate(context));
+        }
       }
     }
     for (int i = 0; i < length; ++i) {
@@ -128,8 +130,9 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids,
           if (std::abs(i - j) > window.value_or(length)) continue;
           double score = std::inner_product(&queries[i][at], &queries[i][at] + head_width, &keys[j][at], 0.0) /
                          std::sqrt(head_width);
-          for (const auto& scheme : schemes)
+          for (const auto& scheme : schemes) {
             score += scheme->bias(head, place(j, context) - place(i, context), context);
+          }
           total += std::exp(score);
           for (int k = at; k < at + head_width; ++k) mixed[k] += std::exp(score) * values[j][k];
         }
@@ -142,8 +145,9 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids,
     }
   }
   std::vector<float> states;
-  for (const Vector& row : x)
+  for (const Vector& row : x) {
     std::ranges::copy(rms_norm(row, tensors.at("final_norm.weight")), std::back_inserter(states));
+  }
   return states;
 }
 

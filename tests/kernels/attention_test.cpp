@@ -1,6 +1,7 @@
 #include "kernels/attention.h"
 
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "kernels/arena.h"
@@ -32,6 +33,7 @@ class AttentionProblem {
       key_slots_[i] = i / shape.bias_group;
       query_slots_[i] = shape.length - 1 - key_slots_[i];
     }
+    biases_[shape.length / 2] = std::numeric_limits<float>::lowest();  // as a mask may hide a key
     for (int i = 0; i < shape.length && shape.lift != 0; ++i) {
       keys_[i * shape.width] = 1;
       queries_[2 * i * shape.width] = i % 3 == 0 ? shape.lift / scale() : 0;
@@ -135,7 +137,7 @@ TEST(Attention, EqualsThePlainFormula) {
   }
 }
 
-constexpr AttentionCase kLiftedCases[] = {{150, 16, kAll, kAll, 0, 150}, {150, 16, 40, 0, 1, -150}};
+constexpr AttentionCase kLiftedCases[] = {{150, 16, kAll, kAll, 0, 150}, {150, 16, 90, 0, 1, -150}};
 
 TEST(Attention, TakesScoresFarFromZero) {
   for (const AttentionCase& shape : kLiftedCases) {
@@ -157,8 +159,9 @@ TEST(Attention, GivesTheSameBitsHoweverTheQueriesAreGrouped) {
     const AttentionProblem problem(shape);
     for (const Format format : {Format::f32, cpu().fast_attention}) {
       const auto whole = problem.run(format, shape.length);
-      for (const int step : {1, 7})
+      for (const int step : {1, 7}) {
         EXPECT_TRUE(test::near(problem.run(format, step), whole, 0)) << shape.length << " in steps of " << step;
+      }
     }
   }
 }

@@ -31,16 +31,19 @@ class WholeProduct {
         starts_(columns_) {
     std::ranges::generate(left_, draw);
     std::ranges::generate(right_, draw);
+    for (int i = 0; i < columns_ * depth && cpu().short_pairs; ++i) {
+      if (i % depth % 2 == 1) right_[i] = std::clamp(right_[i], -128 - right_[i - 1], 128 - right_[i - 1]);
+    }
     const int words = row_words(format, depth);
     const RowsOf<Word> left = arena_.take_rows<Word>(rows, words);
     operand = {left, row_scales_.data()};
-    for (int row = 0; row < rows; ++row) store(format, &left_[row * depth], 1, cpu().zero_point, left[row]);
+    for (int row = 0; row < rows; ++row) store(format, &left_[row * depth], 1, kZeroPoint, left[row]);
     Word* packed = arena_.take<Word>(columns_ * words);
     std::vector<Word> encoded(words);
     for (int column = 0; column < columns_; ++column) {
       store(format, &right_[column * depth], scale, 0, encoded.data());
       store_columns({encoded.data(), 1, words}, column % kPanel, packed + column / kPanel * kPanel * words);
-      for (int k = 0; k < depth; ++k) starts_[column] -= cpu().zero_point * right_[column * depth + k];
+      for (int k = 0; k < depth; ++k) starts_[column] -= kZeroPoint * right_[column * depth + k];
     }
     weights = {format, false, packed, bias_.data(), column_scales_.data(), starts_.data()};
   }
@@ -136,8 +139,9 @@ TEST(Columns, GoToTheirPlacesAndLeaveTheOthers) {
   for (const Range columns : {Range{0, kPanel}, Range{3, 5}, Range{7, 30}, Range{31, 32}}) {
     std::vector<Word> panel(rows.size()), expected(rows.size());
     store_columns({rows.data(), columns.size(), kWidth, kWidth}, columns.begin, panel.data());
-    for (int i = 0; i < columns.size() * kWidth; ++i)
+    for (int i = 0; i < columns.size() * kWidth; ++i) {
       expected[i % kWidth * kPanel + columns.begin + i / kWidth] = rows[i];
+    }
     EXPECT_EQ(panel, expected);
   }
 }
@@ -155,16 +159,18 @@ TEST(Product, OnednnHasAFastExactKernelForOurLayout) {
 }
 
 // The bytes of a row after the turn, times their step.
-std::vector<float> turned(const std::vector<float>& row, float factor, float offset, int zero_point) {
+std::vector<float> turned(const std::vector<float>& row, float factor, float offset, Side side) {
+  const int zero_point = side == Side::left ? kZeroPoint : 0;
   const int width = static_cast<int>(row.size()), padded = padded_width(Format::int8, width);
   std::vector<float> factors(width, factor), offsets(width, offset), result(padded, NAN);
   factors.resize(padded), offsets.resize(padded);
   std::vector<Word> words(padded / 4);
   float step = 0;
-  encode(Format::int8, {row.data(), 1, width}, {factors.data(), offsets.data(), zero_point}, {result.data()},
-         {words.data()}, &step);
-  for (int i = 0; i < padded; ++i)
+  encode(Format::int8, {row.data(), 1, width}, {factors.data(), offsets.data(), side}, {result.data()}, {words.data()},
+         &step);
+  for (int i = 0; i < padded; ++i) {
     result[i] = step * static_cast<int8_t>(reinterpret_cast<uint8_t*>(words.data())[i] - zero_point);
+  }
   return result;
 }
 
@@ -174,7 +180,7 @@ TEST(Encode, TheTurnIsAHadamardMatrix) {
     for (int k = 0; k < width; ++k) {
       std::vector<float> unit(width);
       unit[k] = 1;
-      columns.push_back(turned(unit, 1, 0, k % 2 * 128));
+      columns.push_back(turned(unit, 1, 0, Side::left));
       for (const float value : columns.back()) ASSERT_NEAR(std::abs(value), 1, 1e-6);
       for (int other = 0; other < k; ++other) ASSERT_NEAR(test::cosine(columns[other], columns[k]), 0, 1e-6);
     }
@@ -187,9 +193,27 @@ TEST(Encode, Int8KeepsInnerProductsDespiteAnOutlier) {
     row[7] = 60;
     double exact = 0, rounded = 0;
     for (const float value : row) exact += (2.0 * value + 1) * value;
-    const auto left = turned(row, 2, 1, 128), right = turned(row, 1.0f / turn_block(width), 0, 0);
+    const auto left = turned(row, 2, 1, Side::left), right = turned(row, 1.0f / turn_block(width), 0, Side::right);
     for (size_t i = 0; i < left.size(); ++i) rounded += double{left[i]} * right[i];
     EXPECT_NEAR(rounded / exact, 1, 2e-3) << width;
+  }
+}
+
+TEST(Encode, WeightsUseTheWholeRangeThatCannotSaturate) {
+  const std::vector<float> ones(128, 1), zeros(128);
+  std::vector<float> spare(128), row(128);
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    row = seed == 0 ? ones : test::normal_values(128, seed);
+    if (seed == 0) std::fill(row.begin() + 1, row.end(), 0.0f);  // it turns into equal values
+    alignas(Word) int8_t bytes[128];
+    float step = 0;
+    encode(Format::int8, {row.data(), 1, 128}, {ones.data(), zeros.data(), Side::right}, {spare.data()},
+           {reinterpret_cast<Word*>(bytes)}, &step);
+    int largest = 0;
+    for (int i = 0; i < 128; ++i) {
+      largest = std::max({largest, std::abs(bytes[i]), cpu().short_pairs ? std::abs(bytes[i] + bytes[i ^ 1]) : 0});
+    }
+    ASSERT_NEAR(largest, 127, 1) << seed;
   }
 }
 
@@ -197,7 +221,7 @@ TEST(Encode, NeverHidesANan) {
   for (const int at : {0, 77, 383}) {
     auto row = test::normal_values(384, 1);
     row[at] = NAN;
-    EXPECT_TRUE(std::isnan(turned(row, 1, 0, 0)[200]));
+    EXPECT_TRUE(std::isnan(turned(row, 1, 0, Side::right)[200]));
   }
 }
 

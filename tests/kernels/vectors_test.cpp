@@ -87,8 +87,9 @@ TEST(Vectors, ReductionsEqualPlainLoops) {
     for (float& value : a) value -= 20;  // all negative, so that a zero read past the end would win
     double inner = 0, total = 0;
     auto expected_sums = sums;
-    for (int i = 0; i < width; ++i)
+    for (int i = 0; i < width; ++i) {
       inner += double{a[i]} * b[i], total += std::exp(double{a[i]}), expected_sums[i] += a[i] * b[i];
+    }
     EXPECT_NEAR(inner_product(a.data(), b.data(), width), inner, 1e-5 * width);
     EXPECT_NEAR(log_sum_exp(a.data(), width), std::log(total), 1e-5);
     EXPECT_EQ(index_of_largest(a.data(), width), std::ranges::max_element(a) - a.begin());

@@ -78,7 +78,7 @@ class CsvReader : public RecordReader {
  private:
   void complete_row(std::string_view line, size_t first_line) {
     while (!row_.add_line(line)) {
-      if (row_.bytes() > kMaxRecordBytes || !lines().next(line)) lines().fail("a quote is never closed", first_line);
+      if (row_.bytes() > kMostRecordBytes || !lines().next(line)) lines().fail("a quote is never closed", first_line);
     }
     if (row_.has_stray_quote()) {
       lines().fail("a quote is never closed, or one inside a quoted cell is not doubled (\"\")", first_line);
