@@ -77,14 +77,16 @@ void store_queries_as(ConstRows queries, int head_width, float scale, RowsOf<Wor
 }  // namespace
 
 void store_queries(ConstRows queries, int head_width, float scale, Format format, RowsOf<Word> out) {
-  (format == Format::bf16 ? store_queries_as<Format::bf16> : store_queries_as<Format::f32>)(queries, head_width, scale,
-                                                                                            out);
+  const auto store_as_format = format == Format::bf16 ? store_queries_as<Format::bf16> : store_queries_as<Format::f32>;
+  store_as_format(queries, head_width, scale, out);
 }
 
 void store_keys_and_values(ConstRows keys, ConstRows values, int first, int length, const KeyValues& cache) {
   if constexpr (kHasBf16Cache) {
-    if (cache.format == Format::bf16) store_keys<Format::bf16>(keys, first, cache);
-    return store_bf16_values(values, first, length, cache);
+    if (cache.format == Format::bf16) {
+      store_keys<Format::bf16>(keys, first, cache);
+      return store_bf16_values(values, first, length, cache);
+    }
   }
   store_keys<Format::f32>(keys, first, cache);
   store_f32_values(values, first, cache);
