@@ -1,5 +1,7 @@
 #include "engine/network.h"
 
+#include <cmath>
+
 #include "engine/probe.h"
 #include "engine/threads.h"
 #include "kernels/cpu.h"
@@ -10,10 +12,16 @@ namespace {
 using layers::Format;
 using layers::Linear;
 
-void cover(layers::Widths& widths, const std::vector<Linear*>& linears, int& widest_output) {
-  for (const Linear* linear : linears) {
-    widths.input = std::max(widths.input, linear->inputs());
-    widest_output = std::max(widest_output, linear->outputs());
+int widest(const std::vector<Linear*>& linears, int (Linear::*side)() const) {
+  int most = 0;
+  for (const Linear* linear : linears) most = std::max(most, (linear->*side)());
+  return most;
+}
+
+void check_finite(kernels::ConstRows input, const Linear& linear) {
+  for (int row = 0; row < input.count; ++row) {
+    if (std::isfinite(kernels::inner_product(input[row], input[row], input.width))) continue;
+    throw std::runtime_error("the weights before " + linear.name() + " give NaN or infinity on a short test text");
   }
 }
 
@@ -27,15 +35,16 @@ Network::Network(const models::Checkpoint& checkpoint, const positional::Positio
       token_head_("head", checkpoint.architecture.token_head),
       sequence_head_("classifier", checkpoint.architecture.sequence_head),
       embedding_head_("dense", checkpoint.embedding.dense) {
-  std::vector<Linear*> large = transformer_.linears();
-  cover(widths_, large, widths_.output);
-  cover(widths_, token_head_.linears(), widths_.logits);
-  for (layers::Head* head : {&sequence_head_, &embedding_head_}) {  // they see one row an input, so f32 costs nothing
-    cover(widths_, head->linears(), widths_.output);
-    pack(head->linears(), Format::f32, 1);
-  }
-  if (transformer_.attention_shape().causal) std::ranges::copy(token_head_.linears(), std::back_inserter(large));
+  std::vector<Linear*> large = transformer_.linears(), small = sequence_head_.linears();
+  std::ranges::copy(embedding_head_.linears(), std::back_inserter(small));
+  const std::vector<Linear*> token = token_head_.linears();
+  widths_ = {.input = std::max(
+                 {widest(large, &Linear::inputs), widest(small, &Linear::inputs), widest(token, &Linear::inputs)}),
+             .output = std::max(widest(large, &Linear::outputs), widest(small, &Linear::outputs)),
+             .logits = widest(token, &Linear::outputs)};
 
+  pack(small, Format::f32, 1);  // they see one row an input, so f32 costs nothing
+  if (transformer_.attention_shape().causal) std::ranges::copy(token, std::back_inserter(large));
   if (precision == Precision::int8) {
     pack_int8(large, Probe(checkpoint.tokenizer.get(), transformer_.embedding().vocabulary(), positions), threads);
   } else {
@@ -62,9 +71,10 @@ void Network::pack(const std::vector<Linear*>& linears, Format format, int threa
 // The probe runs through the model once, and each linear is packed just as the probe reaches it.
 void Network::pack_int8(const std::vector<Linear*>& linears, const Probe& probe, int threads) {
   layers::TeamSums sums;
-  const layers::Observer pack_and_check = [&](const Linear& next, kernels::ConstRows input, const layers::Team& team) {
+  const auto pack_and_check = [&](const Linear& next, kernels::ConstRows input, const layers::Team& team) {
     Linear& linear = **std::ranges::find(linears, &next);
     team.sync();  // every thread reads all the rows
+    check_finite(input, linear);
     linear.pack(Format::int8, arena_, team, linear.balance_for(input.slice(probe.fitting_rows()), sums, team));
     const double error = linear.error_on(input.slice(probe.checking_rows()), sums, team);
     const bool good = error <= kMostInt8Error;
@@ -74,17 +84,20 @@ void Network::pack_int8(const std::vector<Linear*>& linears, const Probe& probe,
       reports_.push_back({linear.name(), good ? Precision::int8 : Precision::f32, error});
     }
   };
+  float score_squares = 0;
+  const layers::Observer observer{pack_and_check, [&](float size) { score_squares += size * size; }};
 
   const bool causal = transformer_.attention_shape().causal;
   kernels::Arena scratch;
   layers::Pass pass;
   transformer_.allocate(pass, probe.rows(), threads, widths(causal ? probe.rows() : 0), scratch);
   for (const Probe::Text& text : probe.texts()) transformer_.append(pass, text.ids, *text.tables, scratch);
-  for (layers::Worker& worker : pass.workers) worker.observer = &pack_and_check;
+  for (layers::Worker& worker : pass.workers) worker.observer = &observer;
   parallel(threads, [&](const layers::Team& team) {
     transformer_.forward(pass, {}, team);
     if (causal) token_head_.for_each_row(pass, team, [](auto...) {});
   });
+  if (std::sqrt(score_squares / transformer_.layers()) > kMostBf16Scores) transformer_.use_f32_attention();
 }
 
 }  // namespace sextant::engine

@@ -14,6 +14,9 @@ class Probe;
 
 /// A linear whose int8 results on the probe are further than this from f32's stays in f32.
 constexpr double kMostInt8Error = 0.05;
+/// bf16 moves a score by about 0.2% of its terms' size. If that size, as a root mean square over the blocks, is more
+/// than this on the probe, attention runs in f32.
+constexpr float kMostBf16Scores = 16;
 
 /// A checkpoint's layers with their weights packed.
 class Network {

@@ -1,6 +1,7 @@
 #include "engine/probe.h"
 
 #include <array>
+#include <span>
 #include <stdexcept>
 #include <string_view>
 
@@ -9,12 +10,12 @@
 namespace sextant::engine {
 namespace {
 
-// They differ in subject, style and script, so that what they share is the model's own.
+// They differ in subject, style and script, so that what they share is the model's own. Each is cut to kMostTokens.
 constexpr std::array<std::string_view, 6> kTexts{
     "She didn't like the soup, but my brother ate three bowls of it and asked for more.",
     "Shares fell 4.2% on Friday (see Table 3), as the government cut its forecast.",
     "How do cells turn sugar into energy? Enzymes break glucose down in several steps.",
-    "Der Zug fährt um acht. 今日は雨. Где море? x = f(y);",
+    "x = f(y); 大 и der Zug fährt um acht",
     "In 1731, two sailors on opposite sides of the ocean built the same instrument.",
     "\"Please reset my password,\" he wrote. The app still crashes when I log in!",
 };
@@ -36,7 +37,6 @@ std::vector<int> ids_of(std::string_view text, const tokenizer::Tokenizer& token
 
 Probe::Probe(const tokenizer::Tokenizer* tokenizer, int vocabulary, const positional::Positions& positions) {
   for (const std::string_view text : kTexts) {
-    if (texts_.size() + kCheckingTexts == kTexts.size()) fitting_rows_ = rows_;
     std::vector<int> ids = tokenizer != nullptr ? ids_of(text, *tokenizer) : std::vector<int>();
     if (ids.empty()) {
       for (size_t i = 0; i < kMostTokens; ++i) ids.push_back(static_cast<int>(((rows_ + i) * 7919 + 5) % vocabulary));
@@ -46,6 +46,8 @@ Probe::Probe(const tokenizer::Tokenizer* tokenizer, int vocabulary, const positi
     texts_.push_back({std::move(ids), positions.tables(length)});
     rows_ += length;
   }
+  fitting_rows_ = rows_;
+  for (const Text& text : std::span(texts_).last(kCheckingTexts)) fitting_rows_ -= static_cast<int>(text.ids.size());
 }
 
 }  // namespace sextant::engine

@@ -79,14 +79,14 @@ class TileAttention {
       const bool last = keys.end == keys_.end;
       for (int row = 0; last && row < tile_.count; ++row) {
         totals_[row] = hn::ReduceSum(kFloats, load(lane_totals_[row]));
-        shares_[row] = 1 / totals_[row];
+        inverse_totals_[row] = 1 / totals_[row];
         good &= in_range(totals_[row]);
       }
       const RowsOf<const Word> weights{weights_, tile_.count, divide_up(keys.size(), kPerWord), kWeightStride};
       for (int dimension = 0; dimension < results_.width; dimension += kPanel) {
         multiply(weights, task_.cache.value_panel(dimension, first),
                  Mixture{results_.columns(dimension, results_.width - dimension), first != keys_.begin,
-                         last ? shares_ : nullptr});
+                         last ? inverse_totals_ : nullptr});
       }
     }
     return good;
@@ -126,7 +126,7 @@ class TileAttention {
     for_each_score([&](int row, int key, std::span<float> scores) {
       const size_t query = static_cast<size_t>(tile_.head_of(row)) * task_.length + tile_.index_of(row);
       std::ranges::transform(scores, task_.weights + query * task_.length + key,
-                             [&](float score) { return std::exp2(score) * shares_[row]; });
+                             [&](float score) { return std::exp2(score) * inverse_totals_[row]; });
     });
   }
 
@@ -137,7 +137,7 @@ class TileAttention {
   RowsOf<const Word> queries_;
   Rows results_;
   const float* biases_[kQueryTile];
-  float offsets_[kQueryTile], totals_[kQueryTile], shares_[kQueryTile];
+  float offsets_[kQueryTile], totals_[kQueryTile], inverse_totals_[kQueryTile];
   HWY_ALIGN float lane_totals_[kQueryTile][kLanes];
   HWY_ALIGN Word weights_[kQueryTile * kWeightStride];
 };

@@ -18,8 +18,8 @@ namespace sextant::kernels::HWY_NAMESPACE {
 template <Format kFormat>
 class Rescale {
  public:
-  HWY_INLINE Rescale(const PackedWeights& panel, const float* row_scales, Rows out, bool accumulate)
-      : panel_(panel), row_scales_(row_scales), out_(out), accumulate_(accumulate) {}
+  HWY_INLINE Rescale(const PackedWeights& panel, const float* row_steps, Rows out, bool accumulate)
+      : panel_(panel), row_steps_(row_steps), out_(out), accumulate_(accumulate) {}
 
   HWY_INLINE void start(auto& block) const {
     if constexpr (kFormat == Format::int8) {
@@ -52,8 +52,8 @@ class Rescale {
   HWY_INLINE auto converter(int column) const {
     const Floats bias = load(panel_.bias + column);
     if constexpr (kFormat == Format::int8) {
-      return [this, bias, scales = load(panel_.scales + column)](int row, Ints sums) SEXTANT_INLINE {
-        return hn::MulAdd(hn::ConvertTo(kFloats, sums), scales * splat(row_scales_[row]), bias);
+      return [this, bias, steps = load(panel_.steps + column)](int row, Ints sums) SEXTANT_INLINE {
+        return hn::MulAdd(hn::ConvertTo(kFloats, sums), steps * splat(row_steps_[row]), bias);
       };
     } else {
       return [bias](int /*row*/, Floats sums) SEXTANT_INLINE { return sums + bias; };
@@ -61,7 +61,7 @@ class Rescale {
   }
 
   PackedWeights panel_;
-  const float* row_scales_;
+  const float* row_steps_;
   Rows out_;
   bool accumulate_;
 };

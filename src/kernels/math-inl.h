@@ -40,7 +40,8 @@ HWY_INLINE Floats load(const float* from, int left) {
   return left >= kLanes ? load(from) : hn::LoadN(kFloats, from, HWY_MAX(left, 0));
 }
 HWY_INLINE void store(Floats values, float* to, int left) {
-  left >= kLanes ? store(values, to) : hn::StoreN(values, kFloats, to, HWY_MAX(left, 0));
+  if (left >= kLanes) return store(values, to);
+  hn::StoreN(values, kFloats, to, HWY_MAX(left, 0));
 }
 
 /// Stores two vectors in a float format, starting at value `index` of `row`.
@@ -87,8 +88,8 @@ enum class Accuracy { full, rough };
 
 constexpr Accuracy accuracy_for(Format format) { return format == Format::f32 ? Accuracy::full : Accuracy::rough; }
 
-/// 2^x, or at least 2^126 where that is more. With `kFlush` it is exactly 0 below -100, so that no denormal slows a
-/// product down; bf16 products ignore denormals anyway.
+/// 2^x. Past x = 126 the result is huge, but not exact. With `kFlush` it is exactly 0 below -100, so that no denormal
+/// slows a product down. Only AVX-512 may go without: its scaling instruction underflows to 0, even for minus infinity.
 template <Accuracy kAccuracy, bool kFlush = true>
 HWY_INLINE Floats exp2(Floats x) {
   const Floats whole = hn::Round(x), rest = x - whole;

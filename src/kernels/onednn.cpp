@@ -13,8 +13,6 @@ namespace {
 
 using dnnl::memory;
 
-constexpr int kSumStride = kOnednnPanels * kPanel;
-
 // One shape's kernel and arguments. They belong to one thread, so that running it takes no lock.
 class Matmul {
  public:
@@ -23,7 +21,7 @@ class Matmul {
     const memory::dim depth = memory::dim{words} * 4;
     const memory::desc left({rows, depth}, memory::data_type::u8, {memory::dim{stride_words} * 4, 1});
     const memory::desc right({depth, columns}, memory::data_type::s8, memory::format_tag::BA16a32b4a);
-    const memory::desc sums({rows, columns}, memory::data_type::s32, {kSumStride, 1});
+    const memory::desc sums({rows, columns}, memory::data_type::s32, {kOnednnStride, 1});
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
     const dnnl::matmul::primitive_desc plan(engine, left, right, sums, attributes, /*allow_empty=*/true);
@@ -78,7 +76,7 @@ bool onednn_product(RowsOf<const Word> left, const Word* panels, int panel_count
     const int stride = static_cast<int>(left.stride), columns = panel_count * kPanel;
     auto& matmul =
         matmuls.try_emplace({rows, left.width, stride, columns}, rows, left.width, stride, columns).first->second;
-    if (!matmul.run(left[row], panels, sums + row * kSumStride)) return false;
+    if (!matmul.run(left[row], panels, sums + row * kOnednnStride)) return false;
   }
   return true;
 } catch (const std::exception&) {

@@ -14,11 +14,11 @@ OnednnIsa onednn_isa();
 /// Comes before any other use of oneDNN in the process.
 void cap_onednn(OnednnIsa isa);
 
-/// The most panels that one call takes.
-constexpr int kOnednnPanels = 4;
+/// The most panels that one call takes, and the room for their sums in a row.
+constexpr int kOnednnPanels = 4, kOnednnStride = kOnednnPanels * kPanel;
 
 /// sums = left * panels, exactly, on the calling thread: unsigned bytes [rows, 4 * left.width] by signed ones.
-/// `sums` is [rows, kOnednnPanels * kPanel]. It returns false, with `sums` undefined, if oneDNN has no fast kernel for
+/// `sums` is [rows, kOnednnStride]. It returns false, with `sums` undefined, if oneDNN has no fast kernel for
 /// the shape.
 bool onednn_product(RowsOf<const Word> left, const Word* panels, int panel_count, int32_t* sums) noexcept;
 

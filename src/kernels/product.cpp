@@ -49,7 +49,8 @@ class Product {
       const PackedWeights first = weights_.panel(group * panels_, left.width);
       for (int column = 0; column < panels_ * kPanel; column += 16) {
         hwy::Prefetch(first.bias + column);
-        hwy::Prefetch(first.scales + column);
+        if (kFormat != Format::int8) continue;
+        hwy::Prefetch(first.steps + column);
         hwy::Prefetch(first.starts + column);
       }
       write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
@@ -61,15 +62,14 @@ class Product {
 
   // Returns the first group that oneDNN did not do.
   int run_on_onednn(Range groups) {
-    constexpr int kStride = kOnednnPanels * kPanel;
-    HWY_ALIGN int32_t sums[kTileRows * kStride];
+    HWY_ALIGN int32_t sums[kTileRows * kOnednnStride];
     for (int first = groups.begin, count = 0; first < groups.end; first += count) {
       count = std::min(kOnednnPanels / panels_, groups.end - first);
       const Word* panels = weights_.panel(first * panels_, left_.rows.width).panels;
       if (!onednn_product(left_.rows, panels, count * panels_, sums)) return first;
       for (int group = first; group < first + count; ++group) {
         write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
-          rescale_stored({sums + (panel - first * panels_) * kPanel, left_.rows.count, kPanel, kStride}, rescale);
+          rescale_stored({sums + (panel - first * panels_) * kPanel, left_.rows.count, kPanel, kOnednnStride}, rescale);
         });
       }
     }
@@ -85,7 +85,7 @@ class Product {
     for (int i = 0; i < panels_; ++i) {
       const int panel = group * panels_ + i;
       const Rows to = direct ? out : Rows{strips_[i][0], out.count, kPanel, kPanel};
-      sum(panel, {weights_.panel(panel, left_.rows.width), left_.scales, to, epilogue_.accumulate});
+      sum(panel, {weights_.panel(panel, left_.rows.width), left_.steps, to, epilogue_.accumulate});
     }
     if (!direct) activate_(strips_, weights_.gated, out);
   }

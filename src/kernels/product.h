@@ -16,20 +16,20 @@ struct PackedWeights {
   bool gated = false;  // panels come in pairs: activation(first) * second gives 32 outputs
   Word* panels = nullptr;
   float* bias = nullptr;
-  float* scales = nullptr;    // int8 only
+  float* steps = nullptr;     // int8 only: the value of 1
   int32_t* starts = nullptr;  // int8 only: what each sum starts at, to cancel the activations' zero point
 
   /// One panel alone, where a row has `words` words.
   PackedWeights panel(int index, int words) const {
     const size_t column = static_cast<size_t>(index) * kPanel;
-    return {format, false, panels + column * words, bias + column, scales + column, starts + column};
+    return {format, false, panels + column * words, bias + column, steps + column, starts + column};
   }
 };
 
 /// The left side of a product: rows in the weights' format.
 struct Operand {
   RowsOf<const Word> rows;
-  const float* scales = nullptr;  // int8 only: one per row
+  const float* steps = nullptr;  // int8 only: the value of 1 in each row
 };
 
 /// What a product does with its results: one of these at most.

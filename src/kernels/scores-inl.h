@@ -129,9 +129,9 @@ struct Weights : Scores {
 
 /// Weights by one panel of values.
 struct Mixture {
-  Rows results;         // from the panel's first dimension on
-  bool resumes;         // the results hold the sums over earlier keys
-  const float* shares;  // for the last keys, what each row is multiplied by; else null
+  Rows results;          // from the panel's first dimension on
+  bool resumes;          // the results hold the sums over earlier keys
+  const float* factors;  // for the last keys, what each row is multiplied by; else null
 
   HWY_INLINE void start(auto& block) const {
     if (!resumes) return;
@@ -145,9 +145,9 @@ struct Mixture {
   HWY_INLINE void finish(auto& block) const {
     const int left = results.width - block.column;
     block.for_each_row([&](int row, Floats low, Floats high) SEXTANT_INLINE {
-      const Floats share = splat(shares != nullptr ? shares[row] : 1);
-      store(low * share, results[row] + block.column, left);
-      store(high * share, results[row] + block.column + kLanes, left - kLanes);
+      const Floats factor = splat(factors != nullptr ? factors[row] : 1);
+      store(low * factor, results[row] + block.column, left);
+      store(high * factor, results[row] + block.column + kLanes, left - kLanes);
     });
   }
 };

@@ -80,7 +80,7 @@ void rotate(float* heads, int head_count, int head_width, const Angles& angles) 
   for (int pair = 0; pair < pairs; pair += kLanes) {
     const int left = pairs - pair;
     const Floats cosine = load(angles.cosines + pair, left), sine = load(angles.sines + pair, left);
-    const auto turn = [&](Floats& x, Floats& y) HWY_ATTR {
+    const auto rotate_pair = [&](Floats& x, Floats& y) HWY_ATTR {
       const Floats old_x = x;
       x = hn::NegMulAdd(y, sine, x * cosine);
       y = hn::MulAdd(old_x, sine, y * cosine);
@@ -90,12 +90,12 @@ void rotate(float* heads, int head_count, int head_width, const Angles& angles) 
         float* both = head + 2 * pair;
         const Floats low = load(both, 2 * left), high = load(both + kLanes, 2 * left - kLanes);
         Floats x = hn::ConcatEven(kFloats, high, low), y = hn::ConcatOdd(kFloats, high, low);
-        turn(x, y);
+        rotate_pair(x, y);
         store(hn::InterleaveWholeLower(kFloats, x, y), both, 2 * left);
         store(hn::InterleaveWholeUpper(kFloats, x, y), both + kLanes, 2 * left - kLanes);
       } else {
         Floats x = load(head + pair, left), y = load(head + pairs + pair, left);
-        turn(x, y);
+        rotate_pair(x, y);
         store(x, head + pair, left);
         store(y, head + pairs + pair, left);
       }

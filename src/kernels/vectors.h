@@ -25,7 +25,7 @@ struct Angles {
   bool interleaved = false;  // the pairs are (2k, 2k + 1), not (k, k + pairs)
 };
 
-/// Turns each pair (x, y) of each head to (x cos - y sin, y cos + x sin).
+/// Rotates each pair (x, y) of each head to (x cos - y sin, y cos + x sin).
 void rotate(float* heads, int head_count, int head_width, const Angles& angles);
 
 void activate(Activation activation, std::span<float> values);

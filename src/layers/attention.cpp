@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <utility>
+
 namespace sextant::layers {
 namespace {
 
@@ -47,6 +50,9 @@ void Attention::project(Range tile, const Pass& pass, const Worker& worker) cons
                                      cache_of(segment, head));
     }
   });
+  if (worker.observer == nullptr) return;
+  worker.team.sync();
+  if (worker.team.leads()) worker.observer->on_score_size(score_size(projected));
 }
 
 void Attention::add_to_x(Range tile, const Pass& pass, const Worker& worker) const {
@@ -80,6 +86,19 @@ void Attention::normalize_and_rotate(Rows heads, const Norm& norm, const Segment
     kernels::rotate(heads[row], count, width,
                     {&table->cosines[at], &table->sines[at], table->pairs, table->pairing == Pairing::interleaved});
   }
+}
+
+float Attention::score_size(ConstRows projected) const {
+  const int width = shape_.head_width, group = shape_.heads / shape_.key_heads;
+  std::vector<float> squares(static_cast<size_t>(shape_.heads + shape_.key_heads) * width);  // queries, then keys
+  for (int row = 0; row < projected.count; ++row) {
+    kernels::add_product(projected[row], projected[row], static_cast<int>(squares.size()), squares.data());
+  }
+  float total = 0;
+  for (size_t head = 0; std::cmp_less(head, shape_.heads); ++head) {
+    total += kernels::inner_product(&squares[head * width], &squares[(shape_.heads + head / group) * width], width);
+  }
+  return shape_.scale * std::sqrt(total / shape_.heads) / projected.count;
 }
 
 kernels::KeyValues Attention::cache_of(const Segment& segment, int key_head) const {

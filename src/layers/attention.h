@@ -10,7 +10,7 @@ class Attention {
  public:
   Attention(int layer, const AttentionWeights& weights, NormWeights norm);
 
-  /// Works out the queries, keys and values of the tile's rows of x, turns them by position, and stores them.
+  /// Works out the queries, keys and values of the tile's rows of x, rotates them by position, and stores them.
   void project(Range tile, const Pass& pass, const Worker& worker) const;
   /// x += output(softmax(q . k + bias) . v), for the tile's rows.
   void add_to_x(Range tile, const Pass& pass, const Worker& worker) const;
@@ -19,6 +19,9 @@ class Attention {
   std::vector<Linear*> linears() { return {&projection_, &output_}; }
 
  private:
+  /// The typical length of the vector of terms q[i] * k[i] * scale that add up to a score. Rounding q and k moves a
+  /// score in proportion to it, even where the terms cancel.
+  float score_size(ConstRows projected) const;
   kernels::KeyValues cache_of(const Segment& segment, int key_head) const;
   kernels::AttentionTask task_for(const Segment& segment, Range rows, const Pass& pass) const;
   /// `heads` holds whole heads of the tokens from index `first` on.

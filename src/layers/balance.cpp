@@ -13,13 +13,12 @@ struct Moments {
 };
 
 // Each token is rounded on its own scale, so a very long row must not outweigh the rest: none counts for more than a
-// row of the median length. A row that is not finite is left out.
+// row of the median length.
 Moments moments_of(kernels::ConstRows sample) {
   const int width = sample.width;
   std::vector<std::pair<float, int>> rows;  // the squared length, and the index
   for (int row = 0; row < sample.count; ++row) {
-    const float square = kernels::inner_product(sample[row], sample[row], width);
-    if (std::isfinite(square)) rows.emplace_back(square, row);
+    rows.emplace_back(kernels::inner_product(sample[row], sample[row], width), row);
   }
   std::ranges::sort(rows);
 

@@ -13,7 +13,7 @@ struct Balance {
   std::vector<float> centre, scales;  // [inputs]
 };
 
-/// `sample` holds typical inputs, and `column_squares` the squared length of each column of W.
+/// `sample` holds typical inputs, all finite, and `column_squares` the squared length of each column of W.
 Balance choose_balance(kernels::ConstRows sample, std::span<const float> column_squares);
 
 }  // namespace sextant::layers

@@ -57,7 +57,7 @@ double Linear::error_on(ConstRows input, TeamSums& sums, const Team& team) const
   using kernels::kPanel;
   constexpr int kMostPanels = 8;  // a poor input spoils every output alike
   const int width = inputs(), padded = kernels::padded_width(Format::int8, width);
-  std::vector<float> buffer(static_cast<size_t>(kPanel) * padded), scales(kPanel), zeros(kPanel);
+  std::vector<float> buffer(static_cast<size_t>(kPanel) * padded), steps(kPanel), zeros(kPanel);
   std::vector<kernels::Word> input_panel(buffer.size());
   const ConstRows normed = norm_.apply(input, {buffer.data(), input.count, width, static_cast<size_t>(width)});
   kernels::store_columns(kernels::as_words(normed), 0, input_panel.data());
@@ -65,7 +65,7 @@ double Linear::error_on(ConstRows input, TeamSums& sums, const Team& team) const
   std::vector<kernels::Word> encoded(kPanel * kernels::row_stride(kernels::row_words(format(), width)));
   Worker alone{.spare = buffer.data()};
   alone.tile.operand = encoded.data();
-  alone.tile.scales = scales.data();
+  alone.tile.steps = steps.data();
   const kernels::Operand operand = encode(input, alone);
 
   const int panels = std::min(kMostPanels, panel_count());

@@ -48,7 +48,7 @@ void Linear::pack(Format format, kernels::Arena& arena, const Team& team, const 
                .gated = gate_.has_value(),
                .panels = arena.take<Word>(columns * words),
                .bias = arena.take<float>(columns),
-               .scales = arena.take<float>(columns),
+               .steps = arena.take<float>(columns),
                .starts = arena.take<int32_t>(columns)};
     factors_ = std::move(factors);
     offsets_ = std::move(offsets);
@@ -64,7 +64,7 @@ void Linear::pack(Format format, kernels::Arena& arena, const Team& team, const 
     const auto [rows, biases] = read_panel(panel, buffer.data());
     const kernels::PackedWeights to = packed_.panel(panel, words);
     kernels::encode(format, rows, {weight_factors.data(), zeros.data(), kernels::Side::right},
-                    {spare.data(), kernels::kRowsTogether, width, static_cast<size_t>(padded)}, encoded, to.scales);
+                    {spare.data(), kernels::kRowsTogether, width, static_cast<size_t>(padded)}, encoded, to.steps);
     kernels::store_columns(encoded.slice({0, rows.count}), 0, to.panels);
     for (int i = 0; i < rows.count; ++i) {
       to.bias[i] = biases[i];
@@ -73,8 +73,8 @@ void Linear::pack(Format format, kernels::Arena& arena, const Team& team, const 
         to.starts[i] = -kernels::kZeroPoint * std::accumulate(bytes, bytes + padded, 0);
         to.bias[i] += kernels::inner_product(rows[i], balance.centre.data(), width);
       }
-      if (!std::isfinite(to.bias[i] + (int8 ? to.scales[i] : kernels::inner_product(rows[i], rows[i], width)))) {
-        throw std::runtime_error("the weights of " + name_ + " hold NaN or infinity");
+      if (!std::isfinite(to.bias[i] + (int8 ? to.steps[i] : kernels::inner_product(rows[i], rows[i], width)))) {
+        throw std::runtime_error("the weights of " + name_ + " hold NaN or infinity, or a value too large to use");
       }
     }
   }

@@ -46,13 +46,13 @@ struct Pass {
       worker.tile = workers[0].tile;
     }
 
-    const int hands = shared ? 1 : team.size;
-    const int needed = kernels::divide_up(x.count, most_rows);
-    const int64_t tiles = kernels::round_up(needed, hands > 1 && needed > hands ? 2 * hands : hands);
-    const auto edge = [&](int64_t tile) { return static_cast<int>(x.count * tile / tiles); };
-    for (int turn = 0; turn * hands < tiles; ++turn) {
-      // Dealing to and fro evens out causal attention, where later rows cost more.
-      const int tile = turn * hands + (shared ? 0 : turn % 2 == 0 ? team.rank : hands - 1 - team.rank);
+    // Tiles are dealt to and fro, which evens out causal attention, where later rows cost more.
+    const int hands = shared ? 1 : team.size, hand = shared ? 0 : team.rank;
+    const int deals_needed = kernels::divide_up(x.count, most_rows * hands);
+    const int deals = hands > 1 && deals_needed > 1 ? kernels::round_up(deals_needed, 2) : deals_needed;
+    const auto edge = [&](int64_t tile) { return static_cast<int>(x.count * tile / (deals * hands)); };
+    for (int deal = 0; deal < deals; ++deal) {
+      const int tile = deal * hands + (deal % 2 == 0 ? hand : hands - 1 - hand);
       visit(Range{edge(tile), edge(tile + 1)}, worker);
     }
   }

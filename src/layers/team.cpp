@@ -15,7 +15,11 @@ void Barrier::arrive_and_wait(int threads) {
     return;
   }
   for (int tries = 0; round % 2 == 0 && round_.load(std::memory_order_acquire) == round; ++tries) {
-    if (tries >= kSpins) tries < kSpins + kYields ? std::this_thread::yield() : round_.wait(round);
+    if (tries >= kSpins + kYields) {
+      round_.wait(round);
+    } else if (tries >= kSpins) {
+      std::this_thread::yield();
+    }
   }
   if (round_ % 2 == 1) throw std::runtime_error("another thread of the team has failed");
 }

@@ -33,6 +33,9 @@ class Transformer {
   kernels::KeyValues new_cache(int tokens, int cached_layers, kernels::Arena& arena) const;
   size_t cache_bytes_per_token() const;
 
+  /// Only for before the first pass that counts.
+  void use_f32_attention() { attention_format_ = Format::f32; }
+
   const Embedding& embedding() const { return embedding_; }
   const AttentionShape& attention_shape() const { return blocks_.front().attention_shape(); }
   int layers() const { return static_cast<int>(blocks_.size()); }

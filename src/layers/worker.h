@@ -24,13 +24,13 @@ struct Widths {
 /// Room for one tile of rows on its way through a block or a head.
 struct TileScratch {
   kernels::Word* operand = nullptr;  // the encoded input of a linear
-  float* scales = nullptr;
+  float* steps = nullptr;
   float* outputs[2] = {};  // of two linears in a row; the second buffer is only ever the input of another
 
   TileScratch() = default;
   TileScratch(kernels::Arena& arena, int rows, const Widths& widths)
       : operand(arena.take_rows<kernels::Word>(rows, kernels::padded_width(kernels::Format::int8, widths.input)).data),
-        scales(arena.take<float>(rows)),
+        steps(arena.take<float>(rows)),
         outputs{arena.take<float>(std::max(rows * kernels::row_stride(widths.output),
                                            std::min(rows, widths.logit_rows) * kernels::row_stride(widths.logits))),
                 arena.take_rows<float>(rows, widths.input).data} {}
@@ -40,8 +40,13 @@ struct TileScratch {
   }
 };
 
-/// The whole team calls it before each linear runs, with that linear's whole input. The load-time probe uses it.
-using Observer = std::function<void(const Linear&, ConstRows, const Team&)>;
+/// What the load-time probe does as it goes through the layers. It sees whole tiles.
+struct Observer {
+  /// The whole team calls it.
+  std::function<void(const Linear&, ConstRows input, const Team&)> before_linear;
+  /// One thread calls it for each block: see Attention::score_size.
+  std::function<void(float)> on_score_size;
+};
 
 /// One thread at work on a tile, alone or in a team that shares the tile's scratch.
 struct Worker {

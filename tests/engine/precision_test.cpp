@@ -30,6 +30,19 @@ TEST(LoadTimeCheck, AnOutlierThatEveryTokenHasCostsNoPrecision) {
   EXPECT_GT(cosine_to_f32(tiny, model, {some_ids(40), some_ids(100, 1)}), 0.9995);
 }
 
+TEST(LoadTimeCheck, KeysTooLargeForBf16GetF32Attention) {
+  TinyModel tiny;
+  for (int i = 0; i < TinyModel::kWidth; i += 4)
+    tiny.tensors["blocks.1.key.bias"].values[i] += 2000;  // softmax ignores it
+  EXPECT_GT(cosine_to_f32(tiny, tiny.load({}), {some_ids(40), some_ids(100, 1)}), 0.9995);
+}
+
+TEST(LoadTimeCheck, NamesTheLinearThatANanReaches) {
+  TinyModel tiny;
+  tiny.tensors["blocks.1.up.bias"].values[0] = 1e30f;
+  EXPECT_TRUE(fails_with([&] { tiny.load({}); }, {"before blocks.1.down", "NaN or infinity"}));
+}
+
 TEST(LoadTimeCheck, ASchemeThatDrownsTheWordsStaysInInt8) {
   for (const char* spec : {"none", "integer", "sinusoidal"}) {
     EXPECT_EQ(kept_in_f32(Model("random:layers=3,width=128,heads=4", {spec})), std::vector<std::string>{}) << spec;

@@ -106,8 +106,10 @@ TEST(Product, EqualsPlainSumsForEveryRowCount) {
 }
 
 TEST(Product, Int8DoesNotSaturateAtTheLargestValues) {
-  for (const int value : {127, -127}) {
-    const WholeProduct product(Format::int8, 17, 512, 1, [&] { return value; });
+  for (const int weight : {127, -127}) {
+    constexpr int kRows = 17, kDepth = 512;
+    int drawn = 0;  // the left side comes first
+    const WholeProduct product(Format::int8, kRows, kDepth, 1, [&] { return drawn++ < kRows * kDepth ? 127 : weight; });
     EXPECT_TRUE(product.gives({}, 1e-7, [&](int row, int column) { return product.exact(row, column); }));
   }
 }
@@ -149,11 +151,11 @@ TEST(Columns, GoToTheirPlacesAndLeaveTheOthers) {
 TEST(Product, OnednnHasAFastExactKernelForOurLayout) {
   if (onednn_isa() == OnednnIsa::none) GTEST_SKIP() << "without VNNI, oneDNN is not used";
   const WholeProduct product(Format::int8, 21, 384, 3, any_byte());
-  std::vector<int32_t> sums(21 * kOnednnPanels * kPanel);
+  std::vector<int32_t> sums(21 * kOnednnStride);
   ASSERT_TRUE(onednn_product(product.operand.rows, product.weights.panels, 3, sums.data()));
   for (int row = 0; row < 21; ++row) {
     for (int column = 0; column < 3 * kPanel; ++column) {
-      ASSERT_EQ(sums[row * kOnednnPanels * kPanel + column] + product.weights.starts[column], product.sum(row, column));
+      ASSERT_EQ(sums[row * kOnednnStride + column] + product.weights.starts[column], product.sum(row, column));
     }
   }
 }
@@ -221,7 +223,7 @@ TEST(Encode, NeverHidesANan) {
   for (const int at : {0, 77, 383}) {
     auto row = test::normal_values(384, 1);
     row[at] = NAN;
-    EXPECT_TRUE(std::isnan(turned(row, 1, 0, Side::right)[200]));
+    for (const Side side : {Side::left, Side::right}) EXPECT_TRUE(std::isnan(turned(row, 1, 0, side)[200]));
   }
 }
 
