@@ -97,6 +97,7 @@ void Network::pack_int8(const std::vector<Linear*>& linears, const Probe& probe,
     transformer_.forward(pass, {}, team);
     if (causal) token_head_.for_each_row(pass, team, [](auto...) {});
   });
+  for (const Linear* linear : linears) linear->release();  // reading a tensor can bring back its neighbours' pages
   if (std::sqrt(score_squares / transformer_.layers()) > kMostBf16Scores) transformer_.use_f32_attention();
 }
 

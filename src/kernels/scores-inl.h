@@ -53,30 +53,28 @@ class SlotReader {
   bool near_;
 };
 
-/// Queries by one panel of keys. A score starts at its bias.
+/// Queries by one panel of keys.
 struct Scores {
   const QueryTile& tile;
   int key;  // the panel's first
 
-  HWY_INLINE void start(auto& block) const {
-    const int* slots = tile.task.bias.key_slots;
-    const auto read_biases = [&](auto read_low, auto read_high) SEXTANT_INLINE {
+  HWY_INLINE void start(auto& /*block*/) const {}
+
+  /// Adds the biases, and takes away the offsets.
+  HWY_INLINE void adjust(auto& block) const {
+    const auto add_biases = [&](auto read_low, auto read_high) SEXTANT_INLINE {
       block.for_each_row([&](int row, Floats& low, Floats& high) SEXTANT_INLINE {
-        const float* biases = tile.biases[row];
-        low = read_low(biases) * splat(kLog2E);
-        high = read_high(biases) * splat(kLog2E);
+        low = hn::MulAdd(read_low(tile.biases[row]), splat(kLog2E), low);
+        high = hn::MulAdd(read_high(tile.biases[row]), splat(kLog2E), high);
       });
     };
     const int first = key + block.column;
-    if (slots != nullptr) {
-      read_biases(SlotReader(slots + first), SlotReader(slots + first + kLanes));
+    if (const int* slots = tile.task.bias.key_slots) {
+      add_biases(SlotReader(slots + first), SlotReader(slots + first + kLanes));
     } else if (tile.biases != nullptr) {
-      read_biases([&](const float* biases) SEXTANT_INLINE { return load(biases + first); },
-                  [&](const float* biases) SEXTANT_INLINE { return load(biases + first + kLanes); });
+      add_biases([&](const float* biases) SEXTANT_INLINE { return load(biases + first); },
+                 [&](const float* biases) SEXTANT_INLINE { return load(biases + first + kLanes); });
     }
-  }
-
-  HWY_INLINE void subtract_offsets(auto& block) const {
     if (tile.offsets == nullptr) return;
     block.for_each_row([&](int row, Floats& low, Floats& high) SEXTANT_INLINE {
       low -= splat(tile.offsets[row]);
@@ -89,7 +87,7 @@ struct RawScores : Scores {
   float* out;  // [queries, kPanel]
 
   HWY_INLINE void finish(auto& block) const {
-    subtract_offsets(block);
+    adjust(block);
     block.for_each_row([&](int row, Floats low, Floats high) SEXTANT_INLINE {
       store(low, out + row * kPanel + block.column);
       store(high, out + row * kPanel + block.column + kLanes);
@@ -107,7 +105,7 @@ struct Weights : Scores {
       key < tile.seen_by(tile.count - 1).begin || tile.seen_by(0).end < std::min(key + kPanel, tile.task.length);
 
   HWY_INLINE void finish(auto& block) const {
-    subtract_offsets(block);
+    adjust(block);
     const Words keys = hn::Iota(kWords, 0) + hn::Set(kWords, key + block.column);
     const auto visible = [&](Range seen, int lane) SEXTANT_INLINE {  // a key before the first wraps round
       return hn::RebindMask(kFloats, keys + hn::Set(kWords, lane - seen.begin) < hn::Set(kWords, seen.size()));
