@@ -2,20 +2,31 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace sextant::layers {
 namespace {
 
 // Copies the columns [first, first + count) of `matrix`, [inputs, outputs], to `rows`, [count, inputs].
 void read_transposed(const io::Tensor& matrix, int first, int count, float* rows) {
-  constexpr int kRun = 32;  // columns read at a time: two cache lines
+  constexpr size_t kSide = 32;  // of the squares that are copied: two cache lines each way
   const size_t inputs = matrix.shape()[0], outputs = matrix.shape()[1];
-  std::array<float, kRun> run;
-  for (int done = 0; done < count; done += kRun) {
-    const int size = std::min(kRun, count - done);
-    for (size_t input = 0; input < inputs; ++input) {
-      matrix.read(input * outputs + first + done, std::span(run).first(size));
-      for (int i = 0; i < size; ++i) rows[(done + i) * inputs + input] = run[i];
+  const float* values = matrix.in_place();
+  std::array<std::array<float, kSide>, kSide> square;
+  for (size_t column = 0; std::cmp_less(column, count); column += kSide) {
+    const size_t columns = std::min(kSide, count - column);
+    for (size_t top = 0; top < inputs; top += kSide) {
+      const size_t height = std::min(kSide, inputs - top);
+      for (size_t i = 0; i < height; ++i) {
+        const size_t at = (top + i) * outputs + first + column;
+        matrix.read(at, std::span(square[i]).first(columns));
+        if (values == nullptr || top + i + kSide >= inputs) continue;
+        for (const size_t j : {size_t{0}, columns / 2, columns - 1})
+          __builtin_prefetch(values + at + kSide * outputs + j);
+      }
+      for (size_t j = 0; j < columns; ++j) {
+        for (size_t i = 0; i < height; ++i) rows[(column + j) * inputs + top + i] = square[i][j];
+      }
     }
   }
 }
