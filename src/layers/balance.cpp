@@ -17,6 +17,7 @@ struct Moments {
 Moments moments_of(kernels::ConstRows sample) {
   const int width = sample.width;
   std::vector<std::pair<float, int>> rows;  // the squared length, and the index
+  rows.reserve(sample.count);
   for (int row = 0; row < sample.count; ++row) {
     rows.emplace_back(kernels::inner_product(sample[row], sample[row], width), row);
   }
