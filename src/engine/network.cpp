@@ -50,6 +50,7 @@ Network::Network(const models::Checkpoint& checkpoint, const positional::Positio
   } else {
     pack(large, precision == Precision::bf16 ? Format::bf16 : Format::f32, threads);
   }
+  for (const Linear* linear : large) linear->release();  // reading a tensor can bring back its neighbours' pages
 }
 
 const layers::Head& Network::token_head() const {
@@ -97,7 +98,6 @@ void Network::pack_int8(const std::vector<Linear*>& linears, const Probe& probe,
     transformer_.forward(pass, {}, team);
     if (causal) token_head_.for_each_row(pass, team, [](auto...) {});
   });
-  for (const Linear* linear : linears) linear->release();  // reading a tensor can bring back its neighbours' pages
   if (std::sqrt(score_squares / transformer_.layers()) > kMostBf16Scores) transformer_.use_f32_attention();
 }
 

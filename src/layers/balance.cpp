@@ -12,7 +12,7 @@ struct Moments {
   std::vector<float> mean, variance;
 };
 
-// Each token is rounded on its own scale, so a very long row must not outweigh the rest: none counts for more than a
+// Each token is rounded with its own step, so a very long row must not outweigh the rest: none counts for more than a
 // row of the median length.
 Moments moments_of(kernels::ConstRows sample) {
   const int width = sample.width;

@@ -16,7 +16,7 @@ using kernels::Format;
 /// y = W norm(x) + bias. It alone knows its precision. Where a call takes a team, every thread of the team makes it.
 ///
 /// At int8 the input is balanced against the weights, gets fixed random signs and a Hadamard turn, and is rounded with
-/// one scale per token. The weights get the inverse of all that, and one scale per output.
+/// one step per token. The weights get the inverse of all that, and one step per output.
 class Linear {
  public:
   /// With `gate`, the output is activation(gate x) * (weights x). Nothing runs before it is packed.
