@@ -6,11 +6,16 @@
 #include <type_traits>
 
 #include "io/json.h"
+#include "terminal.h"
 
 namespace sextant::cli {
 namespace {
 
-void append_value(std::string& out, std::string_view text) { out += io::json_string(text); }
+// JSON is UTF-8, which a file's name or a client's header need not be.
+void append_value(std::string& out, std::string_view text) {
+  out += io::is_utf8(text) ? io::json_string(text) : io::json_string(printable(text));
+}
+
 void append_value(std::string& out, const JsonRow& row) { out += row.object(); }
 
 template <class T>
@@ -45,7 +50,7 @@ std::vector<std::span<const T>> rows_of(std::span<const T> values, size_t column
 
 JsonRow& JsonRow::raw(std::string_view key, std::string_view json) {
   if (!members_.empty()) members_ += ',';
-  append_value(members_, key);
+  members_ += io::json_string(key);
   members_ += ':';
   members_ += json;
   return *this;

@@ -8,7 +8,7 @@
 namespace sextant::cli {
 
 /// One JSON object, with its members in the order added. Numbers take the fewest digits that read back exactly, and
-/// one that is not finite is null.
+/// one that is not finite is null. A text that is not UTF-8 is made printable().
 class JsonRow {
  public:
   JsonRow& text(std::string_view key, std::string_view value);
