@@ -28,3 +28,6 @@ fuzz_target(config sextant_engine)
 fuzz_target(csv sextant_records)
 fuzz_target(jsonl sextant_records)
 fuzz_target(tokens sextant_records)
+# Linking the tool's targets would bring libsextant, and so a second engine beside the static one.
+fuzz_target(request sextant_engine sextant_records CLI11::CLI11 spdlog::spdlog PkgConfig::utf8proc OpenMP::OpenMP_CXX
+            $<TARGET_OBJECTS:sextant_commands> $<TARGET_OBJECTS:sextant_serve> $<COMPILE_ONLY:sextant_serve>)

@@ -28,6 +28,7 @@ TEST(Replay, Tokens) { replay(tokens, "tokens"); }
 TEST(Replay, Config) { replay(config, "config"); }
 TEST(Replay, ChatTemplate) { replay(chat_template, "chat_template"); }
 TEST(Replay, SentencePiece) { replay(sentencepiece, "sentencepiece"); }
+TEST(Replay, Request) { replay(request, "request"); }
 TEST(Replay, Spec) { replay(spec, "spec"); }
 TEST(Replay, TokenizerJson) { replay(tokenizer_json, "tokenizer_json"); }
 

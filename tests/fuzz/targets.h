@@ -22,6 +22,7 @@ void csv(std::string_view bytes);
 void jsonl(std::string_view bytes);
 void tokens(std::string_view bytes);
 void chat_template(std::string_view bytes);
+void request(std::string_view bytes);
 
 using Target = void (*)(std::string_view);
 
