@@ -1,5 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(sextant VERSION 0.2.0 LANGUAGES CXX)
+# The cross-compiler that .ci/arm can get is a release behind.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16 AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "Sextant needs GCC 16, not ${CMAKE_CXX_COMPILER_VERSION}. cmake/toolchain.cmake installs it.")
+endif()
 
 option(SEXTANT_HUB "Download models from the Hugging Face hub (needs libcurl and OpenSSL)" ON)
 option(SEXTANT_TESTS "Build the tests and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -8,7 +12,7 @@ option(SEXTANT_FUZZ "Build the libFuzzer programs, as tests/fuzz/run does" OFF)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -57,7 +61,7 @@ add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sex
 add_library(sextant::sextant ALIAS sextant)
 target_link_libraries(sextant PRIVATE sextant_engine)
 target_include_directories(sextant PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(sextant PUBLIC cxx_std_20)
+target_compile_features(sextant PUBLIC cxx_std_20) # the public headers need no more
 # conda-forge's libraries need the libstdc++ that lies beside them, which may be newer than the compiler's own.
 find_library(SEXTANT_LIBSTDCXX stdc++ PATHS ${hwy_DIR}/../.. NO_DEFAULT_PATH)
 if(SEXTANT_LIBSTDCXX)

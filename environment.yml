@@ -1,8 +1,8 @@
 # The compiler and the libraries that ./run builds with.
 channels: [conda-forge]
 dependencies:
-  - gxx=14
-  - cmake=4
+  - gxx=16
+  - cmake=4.4
   - ninja=1
   - pkg-config=0.29
   - onednn=3.13=omp*

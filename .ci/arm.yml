@@ -1,4 +1,4 @@
-# The compiler of environment.yml, for Arm.
+# The newest GCC that cross-compiles for Arm.
 channels: [conda-forge]
 dependencies:
-  - gxx_impl_linux-aarch64=14
+  - gxx_impl_linux-aarch64=15

@@ -8,15 +8,15 @@ dependencies:
   - torchvision=*=cpu* # or pip would bring PyTorch's CUDA build with it
   - time
   - pip:
-      - ctranslate2==4.9.5
+      - ctranslate2==4.9.6
       - llama-cpp-python==0.3.38
-      - nncf==3.4.0
+      - nncf==3.5.0
       - onnx==1.24.0
       - onnxruntime==1.32.0
-      - openvino-genai==2026.4.1.0
-      - optimum-intel==2.4.0
+      - openvino-genai==2026.5.1.0
+      - optimum-intel==2.4.1
       - tokenizers==0.22.2
-      - transformers==5.15.1
+      - transformers==5.15.1 # the last that optimum-intel takes, and its tokenizers
       - accelerate
       - protobuf
       - sentencepiece

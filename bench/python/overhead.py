@@ -31,7 +31,7 @@ def in_turns(*measures: Callable[[], float]) -> list[float]:
 def native_timer(name: str) -> Callable[[list[str], int], float]:
     here, (engine,) = Path(__file__).resolve().parent, Path(sextant.__file__).parent.glob("lib/libsextant.so*")
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["-std=c++20", "-O2", "-shared", "-fPIC", f"-I{here.parents[1]}/include"]
+        flags = ["-std=c++23", "-O2", "-shared", "-fPIC", f"-I{here.parents[1]}/include"]
         subprocess.run(["g++", *flags, here / "native.cpp", engine, "-o", f"{folder}/native.so"], check=True)
         timer = ctypes.CDLL(f"{folder}/native.so").seconds_per_call
     timer.restype = ctypes.c_double

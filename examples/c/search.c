@@ -7,9 +7,9 @@ int main(int argc, char** argv) {
   const sextant_input texts[] = {sextant_text("How long does dough take?"), sextant_text("The train leaves at nine."),
                                  sextant_text("Bread needs an hour to rise."), sextant_text("Owls hunt at night.")};
   const sextant_call_options options = {.normalize = true};
-  sextant_model* model = NULL;
-  sextant_result* vectors = NULL;
-  if (sextant_load(name, NULL, &model) != SEXTANT_OK ||
+  sextant_model* model = nullptr;
+  sextant_result* vectors = nullptr;
+  if (sextant_load(name, nullptr, &model) != SEXTANT_OK ||
       sextant_embed(model, texts, 4, &options, &vectors) != SEXTANT_OK) {
     fprintf(stderr, "%s\n", sextant_last_error());
     sextant_model_free(model);

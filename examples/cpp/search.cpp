@@ -2,8 +2,8 @@
 #include <sextant/sextant.h>
 
 #include <algorithm>
-#include <iostream>
 #include <numeric>
+#include <print>
 
 int main(int argc, char** argv) try {
   const sextant::Model model(argc > 1 ? argv[1] : "sentence-transformers/all-MiniLM-L6-v2");
@@ -17,8 +17,8 @@ int main(int argc, char** argv) try {
     cosines[i] = std::inner_product(question.values.begin(), question.values.end(), vectors.row(i).begin(), 0.0F);
   }
   const auto best = std::ranges::max_element(cosines);
-  std::cout << sentences[best - cosines.begin()].text << ' ' << *best << '\n';
+  std::println("{} {}", sentences[best - cosines.begin()].text, *best);
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -33,6 +33,7 @@ def run(*command):
 
 
 def compile_with_pkg_config(source, *flags):
+    """By default in the oldest standards that the headers serve."""
     compiler = ["gcc", "-std=c99", "-pedantic"] if source.suffix == ".c" else ["g++", "-std=c++20"]
     libraries = shlex.split(run("pkg-config", "--cflags", "--libs", "sextant"))
     run(*compiler, "-Wall", "-Werror", "-Wno-unused", *flags, source, *libraries, "-o", "program")
@@ -53,7 +54,7 @@ def test_an_example_builds_with_find_package(language, toolchain):
 
 
 def test_the_c_example_builds_with_pkg_config():
-    assert run(compile_with_pkg_config(REPOSITORY / "examples/c/search.c")).startswith(ANSWER)
+    assert run(compile_with_pkg_config(REPOSITORY / "examples/c/search.c", "-std=c23")).startswith(ANSWER)
 
 
 def test_the_python_example():

@@ -1,13 +1,13 @@
 # The wheel, which pip builds through pyproject.toml. The engine is built as ./run builds it, in the same folder, and
 # installed inside the Python package. Only the extension module is compiled here.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 include(${CMAKE_CURRENT_LIST_DIR}/../../cmake/toolchain.cmake)
 project(sextant_python LANGUAGES CXX)
 
 cmake_path(SET repository NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 execute_process(COMMAND ${repository}tools/scripts/build release sextant_cli COMMAND_ERROR_IS_FATAL ANY)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD ON)
