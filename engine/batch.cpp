@@ -84,7 +84,7 @@ class BatchRun {
       if (!tables_[next]) make_tables(next);
       if (tables_[next]->given) {
         bytes += tables_[next]->bytes();
-      } else if (std::ranges::find(distinct, tables_[next].get()) == distinct.end()) {
+      } else if (!std::ranges::contains(distinct, tables_[next].get())) {
         bytes += distinct.emplace_back(tables_[next].get())->bytes();
       }
       if (side_ == Side::target)

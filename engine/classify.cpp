@@ -54,7 +54,7 @@ Result sequence_logits(const engine::ModelState& model, const Inputs& inputs, co
   for (engine::Sequence& sequence : sequences.all) {
     if (sequence.ids.empty()) throw InputError(sequence.input, "it has no tokens to classify");
     if (const int end = model.checkpoint.architecture.sequence_end_id;
-        end >= 0 && std::ranges::count(sequence.ids, end) == 0) {
+        end >= 0 && !std::ranges::contains(sequence.ids, end)) {
       throw InputError(sequence.input, fmt::format("it lacks the end token, {}, whose state is classified", end));
     }
     while (sequence.size() > 1 && sequence.ids.back() == model.checkpoint.architecture.sequence_padding_id) {

@@ -198,9 +198,7 @@ Sequences read_inputs(const ModelState& model, const Inputs& inputs, const Input
     texts.emplace(model.tokenizer(), options);
   }
   for_each_input(inputs, model.budget, [&](const Input& input, size_t index) {
-    if (options.query != nullptr && (input.tokens || input.pair)) {
-      throw std::invalid_argument("a document should be one text");
-    }
+    if (options.query != nullptr) check_document(input);
     parts[index] = input.tokens ? std::vector{read_ids(*input.tokens, options)} : texts->read(input);
     for (const Sequence& sequence : parts[index]) check_against_embedding(model, sequence);
     if (input.positions.values.empty()) return;
@@ -226,7 +224,7 @@ Sequences read_inputs(const ModelState& model, const Inputs& inputs, const Input
 
 Result one_row_each(Array values, Sequences sequences) {
   std::vector<size_t> first_rows(values.rows() + 1);
-  std::iota(first_rows.begin(), first_rows.end(), 0);
+  std::ranges::iota(first_rows, 0uz);
   return {std::move(values), std::move(sequences.lengths), std::move(first_rows), std::move(sequences.prefix)};
 }
 
@@ -240,6 +238,10 @@ void for_each_input(const Inputs& inputs, ThreadBudget& budget, const std::funct
       throw InputError(index, error.what());
     }
   });
+}
+
+void check_document(const Input& input) {
+  if (input.tokens || input.pair) throw std::invalid_argument("a document should be one text");
 }
 
 void check_ids(std::span<const int> ids, int vocabulary) {

@@ -50,6 +50,8 @@ void for_each_input(const Inputs& inputs, ThreadBudget& budget, const std::funct
 /// The result of a call that gives one row for each input.
 Result one_row_each(Array values, Sequences sequences);
 
+/// Throws std::invalid_argument unless the input can be paired with a query.
+void check_document(const Input& input);
 /// Throws std::invalid_argument for an id outside [0, vocabulary).
 void check_ids(std::span<const int> ids, int vocabulary);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "models/pooling_modes.h"
 #include "sextant/sextant.h"
@@ -15,7 +16,7 @@ constexpr std::array kPrecisionNames{"int8", "bf16", "f32", "int7", "int4", "int
 constexpr auto kPoolingNames = [] {
   std::array<const char*, std::size(models::kPoolingModes)> names{};
   for (const models::PoolingMode& mode : models::kPoolingModes) {
-    names.at(static_cast<size_t>(mode.pooling)) = mode.name.data();
+    names.at(std::to_underlying(mode.pooling)) = mode.name.data();
   }
   return names;
 }();
@@ -33,10 +34,10 @@ Enum parse_name(std::string_view what, std::string_view name, std::span<const ch
 
 }  // namespace
 
-std::string_view to_string(Precision precision) { return kPrecisionNames.at(static_cast<size_t>(precision)); }
-std::string_view to_string(Pooling pooling) { return kPoolingNames.at(static_cast<size_t>(pooling)); }
-std::string_view to_string(Long policy) { return kLongNames.at(static_cast<size_t>(policy)); }
-std::string_view to_string(Finish finish) { return kFinishNames.at(static_cast<size_t>(finish)); }
+std::string_view to_string(Precision precision) { return kPrecisionNames.at(std::to_underlying(precision)); }
+std::string_view to_string(Pooling pooling) { return kPoolingNames.at(std::to_underlying(pooling)); }
+std::string_view to_string(Long policy) { return kLongNames.at(std::to_underlying(policy)); }
+std::string_view to_string(Finish finish) { return kFinishNames.at(std::to_underlying(finish)); }
 
 Precision parse_precision(std::string_view name) {
   return parse_name<Precision>("the precision", name, kPrecisionNames);

@@ -1,6 +1,7 @@
 #include "engine/network.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/threads/parallel.h"
 #include "kernels/cpu.h"
@@ -63,7 +64,7 @@ const layers::Head& Network::token_head() const {
 }
 
 layers::PassShape Network::pass_shape(Side side, int logit_rows) const {
-  layers::PassShape shape = shapes_[static_cast<int>(side)];
+  layers::PassShape shape = shapes_[std::to_underlying(side)];
   // An encoder's sensitive blocks magnify only the rounding before them, and so none of its decoder's.
   const bool is_past_them = side == Side::target && decoder && calibration.wide_blocks <= transformer.depth();
   shape.cache.format = is_past_them && !calibration.large_scores ? usual_attention_ : attention_format;
@@ -81,7 +82,7 @@ layers::KvCache Network::memory(int tokens, std::shared_ptr<layers::SpareMemory>
 
 std::vector<Linear*> Network::block_linears() {
   std::vector<Linear*> all;
-  const auto add = [&](layers::Block& block) { std::ranges::copy(block.linears(), std::back_inserter(all)); };
+  const auto add = [&](layers::Block& block) { all.append_range(block.linears()); };
   std::ranges::for_each(transformer.blocks, add);
   if (decoder) std::ranges::for_each(decoder->blocks, add);
   return all;
@@ -89,7 +90,7 @@ std::vector<Linear*> Network::block_linears() {
 
 std::vector<Linear*> Network::large_linears() {
   std::vector<Linear*> all = block_linears();
-  if (causal) std::ranges::copy(token_head_.linears(), std::back_inserter(all));
+  if (causal) all.append_range(token_head_.linears());
   return all;
 }
 

@@ -5,22 +5,12 @@
 #include <vector>
 
 #include "engine/calibration/calibration.h"
+#include "engine/positions.h"
 #include "layers/head.h"
 #include "layers/transformer.h"
 #include "models/checkpoint.h"
-#include "positional/positions.h"
 
 namespace sextant::engine {
-
-/// An encoder-decoder's encoder reads the source, and its decoder the target. Any other model's one stack is both.
-enum class Side { source, target };
-
-/// The positions of each side.
-struct SidePositions {
-  positional::Positions source, target;
-
-  const positional::Positions& operator[](Side side) const { return side == Side::source ? source : target; }
-};
 
 /// A checkpoint's layers with their weights packed. It changes only while it is being made.
 class Network {

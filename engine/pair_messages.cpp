@@ -21,7 +21,7 @@ Sequences read_pair_messages(const ModelState& model, const Inputs& inputs, Inpu
 
   // Gives the input its ids, and returns how many were cut.
   const auto write = [&](Input& input) {
-    if (query != nullptr && (input.tokens || input.pair)) throw std::invalid_argument("a document should be one text");
+    if (query != nullptr) check_document(input);
     if (input.tokens) return 0;
     if (query == nullptr && !input.pair) throw std::invalid_argument("this model scores only pairs of texts");
     std::vector<int>& ids =

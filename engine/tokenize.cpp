@@ -18,7 +18,7 @@ Tokens read_tokens(const tokenizer::Tokenizer& tokenizer, const Input& input, st
       const std::string& text = item == -1 ? input.text : *input.pair;
       const std::vector<int> ids = options.offsets ? tokenizer.encode(text, offsets) : tokenizer.encode(text);
       tokens.ids.reserve(tokens.ids.size() + ids.size() + layout.size());
-      tokens.ids.insert(tokens.ids.end(), ids.begin(), ids.end());
+      tokens.ids.append_range(ids);
       if (!options.offsets) continue;
       tokens.offsets.reserve(tokens.ids.capacity());
       engine::UnitCounter in_units(text, options.unit);

@@ -41,9 +41,8 @@ struct RelativeTerms {
 
 /// Some queries of one sequence, in heads that share their keys and values.
 struct AttentionTask {
-  RowsOf<const Word>
-      queries;   // [tokens, all heads * row_words(format, head width)], from store_queries, and any more sets
-  Rows results;  // [tokens, all heads * head width]
+  RowsOf<const Word> queries;  // [tokens, all heads * row_words], from store_queries, and any more sets
+  Rows results;                // [tokens, all heads * head width]
   Range heads;
   int first = 0;                                  // the index of the first query in its sequence
   int length = 0;                                 // the number of keys

@@ -113,8 +113,7 @@ class RelativeScores {
     const Range near = distances(terms_.for_key, {key, key + kPanel});
     const int last_row = queries_.count - 1;
     const Rows products = room<float, 1>(near.size(), kPanel);
-    multiply(key_vectors_.slice({near.begin - key_distances_.begin, near.end - key_distances_.begin}),
-             task_.cache.key_panel(key), products);
+    multiply(key_vectors_.slice(near.within(key_distances_)), task_.cache.key_panel(key), products);
     if (near.size() == 1)
       return write(adds, [&](int /*row*/, int column) SEXTANT_INLINE { return load(products.data + column); });
     if (!is_diagonal(near)) {

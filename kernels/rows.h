@@ -18,6 +18,8 @@ struct Range {
   int begin = 0, end = 0;
 
   int size() const { return end - begin; }
+  /// The same items, counted from the start of `outer`.
+  Range within(Range outer) const { return {begin - outer.begin, end - outer.begin}; }
 };
 
 /// A view of `count` rows of `width` values, `stride` apart.

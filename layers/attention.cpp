@@ -1,8 +1,5 @@
 #include "layers/attention.h"
 
-#include <cmath>
-#include <utility>
-
 #include "layers/layer_positions.h"
 
 namespace sextant::layers {
@@ -18,8 +15,9 @@ void for_each_group(Range heads, int group_size, Visit visit) {
 }
 
 void normalize_heads(Rows heads, int width, const Norm& norm) {
-  for (int row = 0; row < heads.count; ++row)
+  for (int row = 0; row < heads.count; ++row) {
     norm.apply({heads[row], heads.width / width, width, static_cast<size_t>(width)}, Team{});
+  }
 }
 
 // Calls visit(copy, its first row) for copies of a few rows at a time.
@@ -47,7 +45,7 @@ void Attention::project(Range tile, const Pass& pass, const Worker& worker) cons
   const Rows all = worker.tile.output(0, tile.size(), projection_.outputs());
   projection_.apply(pass.x.slice(tile), all, {}, worker);
   pass.for_each_segment(tile, [&](const Segment& segment, Range rows) {
-    const Rows part = all.slice({rows.begin - tile.begin, rows.end - tile.begin});
+    const Rows part = all.slice(rows.within(tile));
     store_queries(part, segment, rows, pass, worker);
     store_keys_and_values(part, segment, rows, worker);
   });
@@ -58,7 +56,7 @@ void Attention::attend(Range tile, const Pass& pass, const Worker& worker) const
   const auto segments = [&](auto visit) { pass.for_each_segment(tile, visit); };
   share_heads(worker.team, shape_.heads, segments, [&](const Segment& segment, Range rows, Range ours) {
     kernels::AttentionTask task = task_for(segment, rows, pass);
-    task.results = results.slice({rows.begin - tile.begin, rows.end - tile.begin});
+    task.results = results.slice(rows.within(tile));
     for_each_group(ours, shape_.heads / shape_.key_heads, [&](int key_head, Range heads) {
       task.heads = heads;
       task.cache = cache_of(segment, key_head);

@@ -44,8 +44,8 @@ class Block {
   std::optional<CrossAttention>& cross_attention() { return cross_attention_; }
   std::vector<Linear*> linears() {
     std::vector<Linear*> all = attention_.linears();
-    if (cross_attention_) std::ranges::copy(cross_attention_->linears(), std::back_inserter(all));
-    for (Linear* linear : feed_forward_.linears()) all.push_back(linear);
+    if (cross_attention_) all.append_range(cross_attention_->linears());
+    all.append_range(feed_forward_.linears());
     return all;
   }
 

@@ -18,7 +18,7 @@ void CrossAttention::remember(Range tile, const Pass& pass, const Worker& worker
   const int width = shape_.head_width;
   const Range heads = worker.team.share(shape_.heads);
   pass.for_each_segment(tile, [&](const Segment& segment, Range rows) {
-    const Rows part = all.slice({rows.begin - tile.begin, rows.end - tile.begin});
+    const Rows part = all.slice(rows.within(tile));
     const int first = segment.index_of(rows.begin);
     for (int head = heads.begin; head < heads.end; ++head) {
       const kernels::KeyValues cache = cache_of(segment, head);
@@ -48,7 +48,7 @@ void CrossAttention::attend(Range tile, const Pass& pass, const Worker& worker) 
   share_heads(worker.team, shape_.heads, runs, [&](const Segment& segment, Range rows, Range heads) {
     for (int head = heads.begin; head < heads.end; ++head) {
       kernels::attend({.queries = pass.queries.slice(rows),
-                       .results = results.slice({rows.begin - tile.begin, rows.end - tile.begin}),
+                       .results = results.slice(rows.within(tile)),
                        .heads = {head, head + 1},
                        .length = segment.memory->size(),
                        .cache = cache_of(segment, head)});

@@ -17,7 +17,7 @@ void Embedding::forward(Range tile, const Pass& pass, const Worker& worker) cons
     const int padding_id = segment.positions->given ? -1 : weights_.padding_id;  // which takes no position
     if (padding_id >= 0) position -= std::count(segment.ids, segment.ids + token, padding_id);
 
-    const Rows ours = out.slice({rows.begin - tile.begin, rows.end - tile.begin});
+    const Rows ours = out.slice(rows.within(tile));
     words_.gather({segment.ids + token, static_cast<size_t>(rows.size())}, ours.data, ours.stride);
     for (int row = 0; row < ours.count; ++row, ++token) {
       float* x = ours[row];

@@ -93,10 +93,9 @@ class Pass {
   }
 
   std::vector<Segment> segments;
-  Rows x;  // the residual stream: [tokens, width]
-  kernels::RowsOf<kernels::Word>
-      queries;                  // of every head, in the format of the keys; with far keys, two more such sets
-  std::vector<Worker> workers;  // one per thread, each alone
+  Rows x;                                  // the residual stream: [tokens, width]
+  kernels::RowsOf<kernels::Word> queries;  // of every head, as the keys are; with far keys, three such sets
+  std::vector<Worker> workers;             // one per thread, each alone
   /// With so many rows each, threads take whole tiles. With fewer, a crew shares each tile and splits its columns.
   int rows_worth_a_thread = kRowsWorthATile;
 

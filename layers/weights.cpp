@@ -59,8 +59,8 @@ LinearWeights LinearWeights::slice(int first, int count) const {
 
 LinearWeights& LinearWeights::append(const LinearWeights& other) {
   inputs_ = other.inputs_;
-  parts_.insert(parts_.end(), other.parts_.begin(), other.parts_.end());
-  bias_.insert(bias_.end(), other.bias_.begin(), other.bias_.end());
+  parts_.append_range(other.parts_);
+  bias_.append_range(other.bias_);
   return *this;
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <stdexcept>
+#include <utility>
 
 #include "engine/calibration/statistics.h"
 #include "engine/network.h"
@@ -128,7 +129,7 @@ float common_share(const Linear& linear) {
 layers::Format format_of(Precision precision) {
   const kernels::Cpu& cpu = kernels::cpu();
   return std::array{cpu.int8, cpu.bf16, layers::Format::f32, cpu.int7, cpu.int4, cpu.int16}.at(
-      static_cast<size_t>(precision));
+      std::to_underlying(precision));
 }
 
 // `input` holds the rows to fit, and from `held_out` on those to check.
@@ -201,7 +202,7 @@ class TrialRun {
     worker.team.sync();  // every thread reads all the rows
     linear.stage(room_, worker.team);
     const bool is_wide = blocks_done_ < earlier_.wide_blocks;
-    const bool is_sharp = std::ranges::count(earlier_.sharp_linears, &linear) > 0;
+    const bool is_sharp = std::ranges::contains(earlier_.sharp_linears, &linear);
     const int held_out = pass_.segments[kTexts.size() - kCheckingTexts].row;
     const LinearReport report = pack_and_check(linear, is_wide || is_sharp ? Precision::int16 : precision_, input,
                                                held_out, network_.arena, sums_, worker.team);

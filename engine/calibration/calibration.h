@@ -2,19 +2,19 @@
 
 #include <vector>
 
+#include "engine/positions.h"
 #include "layers/linear.h"
 #include "models/checkpoint.h"
 
 namespace sextant::engine {
 
 class Network;
-struct SidePositions;
 
-/// What the load-time check found. Either of the last two puts attention in f32.
+/// What the load-time check found. Wide blocks or large scores put attention in f32.
 struct Calibration {
   std::vector<LinearReport> linears;
   std::vector<const layers::Linear*> sharp_linears;  // whose queries and keys give huge scores, and run in int16
-  size_t wide_linears = 0;                           // so many of them, from the first, are in the wide blocks
+  size_t wide_linears = 0;                           // so many of `linears`, from the first, are in the wide blocks
   int wide_blocks = 0;        // so many, from the first and over both stacks, magnify rounding, and run in int16
   bool large_scores = false;  // the terms of attention's scores are too large for bf16
 };

@@ -49,7 +49,7 @@ void BeamSearch::score(int beam, std::span<float> logits) {
 
 std::optional<std::vector<int>> BeamSearch::advance() {
   std::vector<Candidate> all, chosen;
-  for (const Beam& beam : live_) all.insert(all.end(), beam.best.begin(), beam.best.end());
+  for (const Beam& beam : live_) all.append_range(beam.best);
   std::ranges::stable_sort(all, std::greater(), &Candidate::score);
   for (size_t rank = 0; rank < std::min(all.size(), candidates_) && chosen.size() < beams_; ++rank) {
     const bool ends = request_.is_end_token(all[rank].token) || length() + 1 == request_.max_size;

@@ -101,14 +101,14 @@ struct Decoder::State {
       promised += stream.request.tokens_held(stream.request.max_size);
       if (!has_room && !fits(promised) && &stream != &running.front()) return false;
       const int left = kStepRowsPerThread * model->info.threads - rows;
-      return left > 0 && ends_in(stream.request.id, [&] {
-               int count = stream.prepare(running, max_draft);
-               if (count > left)
-                 count = stream.is_searching() ? 0 : holds_up_a_short_one(stream) ? (left + 1) / 2 : left;
-               if (count > 0) stepping.emplace_back(&stream, count);
-               rows += count;
-               return false;
-             });
+      if (left <= 0) return false;
+      return ends_in(stream.request.id, [&] {
+        int count = stream.prepare(running, max_draft);
+        if (count > left) count = stream.is_searching() ? 0 : holds_up_a_short_one(stream) ? (left + 1) / 2 : left;
+        if (count > 0) stepping.emplace_back(&stream, count);
+        rows += count;
+        return false;
+      });
     });
     return rows;
   }

@@ -27,7 +27,7 @@ void check_ranges(const GenerateOptions& options, const models::GenerationRules&
                  fmt::format("from 1 to {}", models::kMaxBeams));
   require_option(rules.beams == 1 || temperature == 0, "beams", rules.beams, "1 at a temperature over 0");
   require_option(std::abs(rules.length_penalty) <= 10, "length_penalty", rules.length_penalty, "from -10 to 10");
-  if (std::ranges::count(options.stop, "") > 0) throw std::invalid_argument("a stop string is empty");
+  if (std::ranges::contains(options.stop, "")) throw std::invalid_argument("a stop string is empty");
 }
 
 // The decoder writes the target language's token first, or in mBART-25 starts from it.
@@ -97,8 +97,7 @@ Request settle_options(const ModelState& model, GenerateOptions options) {
 
 Request make_request(const ModelState& model, const Input& prompt, GenerateOptions options) {
   Request request = settle_options(model, std::move(options));
-  if (model.checkpoint.tokenizer)
-    std::ranges::copy(request.rules.stop_strings, std::back_inserter(request.options.stop));
+  if (model.checkpoint.tokenizer) request.options.stop.append_range(request.rules.stop_strings);
   if (prompt.tokens && !request.options.prefix.empty()) {
     throw InputError(0, "token ids run exactly as given: a prefix is for text");
   }

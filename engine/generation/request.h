@@ -16,7 +16,7 @@ struct Request {
   /// How many tokens it has keys for, when its text has so many.
   size_t tokens_held(size_t size) const { return source.size() + size * rules.beams; }
   bool is_end_token(int token) const {
-    return !options.ignore_end_tokens && std::ranges::count(rules.end_tokens, token) > 0;
+    return !options.ignore_end_tokens && std::ranges::contains(rules.end_tokens, token);
   }
 };
 

@@ -41,8 +41,8 @@ void Stream::start(const std::list<Stream>& running) {
   const auto& decoder = model_.checkpoint.architecture.decoder;
   if (!request.options.draft || request.rules.beams > 1 || (decoder && decoder->embedding.padding_id >= 0)) return;
   history_.reserve(request.source.size() + request.max_size);
-  for (const Sequence* part : {&request.source, &request.prompt})
-    std::ranges::copy(part->ids, std::back_inserter(history_));
+  history_.append_range(request.source.ids);
+  history_.append_range(request.prompt.ids);
   drafter_.emplace(history_, request.source.size() + request.max_size);
 }
 

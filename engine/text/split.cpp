@@ -16,28 +16,26 @@ namespace {
 // Places to end a part, from the worst. Lines rank below sentences, as text is often wrapped.
 enum class Break { before_mark, none, word, early, line, sentence, sentence_and_line, paragraph };
 
-bool is_among(std::u32string_view characters, char32_t c) { return characters.find(c) != characters.npos; }
-
 // The break after the character that ends at `at`.
 Break break_at(std::string_view text, size_t at) {
   constexpr std::u32string_view kClosers = U"\"')]*_”’»」』）", kStops = U".!?…।؟۔", kWideStops = U"。！？";
   size_t before = at, after = at;
   char32_t last = tokenizer::previous_character(text, before);
   if (tokenizer::is_space(last)) return Break::none;
-  for (int closers = 0; closers < 3 && before > 0 && is_among(kClosers, last); ++closers) {
+  for (int closers = 0; closers < 3 && before > 0 && kClosers.contains(last); ++closers) {
     last = tokenizer::previous_character(text, before);
   }
   const size_t next = tokenizer::skip_spaces(text, at);
   if (next == text.size()) return Break::paragraph;
   if (next == at) {
     const char32_t c = tokenizer::next_character(text, after);
-    return is_among(kWideStops, last) && !is_among(kWideStops, c) && !is_among(kClosers, c) ? Break::sentence
-                                                                                            : Break::none;
+    return kWideStops.contains(last) && !kWideStops.contains(c) && !kClosers.contains(c) ? Break::sentence
+                                                                                         : Break::none;
   }
   const std::string_view gap = text.substr(at, next - at);
   const auto lines = std::max(std::ranges::count(gap, '\n'), std::ranges::count(gap, '\r'));
   if (lines > 1) return Break::paragraph;
-  if (!is_among(kStops, last) && !is_among(kWideStops, last)) return lines > 0 ? Break::line : Break::word;
+  if (!kStops.contains(last) && !kWideStops.contains(last)) return lines > 0 ? Break::line : Break::word;
 
   // A stop may end an abbreviation: after a short word with a capital, as in "Mrs.", or before a small letter.
   const std::string_view tail = text.substr(0, before).substr(before - std::min<size_t>(before, 4));
@@ -142,7 +140,7 @@ class Splitter {
       if (tokenizer::skip_spaces_back(text, at) < at) return at;
       if (!inside_word) inside_word = at;
     }
-    const bool has_spaces = text.substr(start, cut.end - start).find(' ') != text.npos;
+    const bool has_spaces = text.substr(start, cut.end - start).contains(' ');
     return has_spaces && tokenizer::skip_spaces(text, cut.end) > cut.end ? std::nullopt : inside_word;
   }
 

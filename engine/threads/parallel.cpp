@@ -79,7 +79,7 @@ int default_threads(const fs::path& cgroup_root, const fs::path& own_cgroups) {
     const std::string controllers = line.substr(first + 1, second - first - 1);
     fs::path group = cgroup_root / controllers;
     // Version 1 may mount "cpuacct,cpu" as "cpu,cpuacct", and then links "cpu" to it.
-    if (std::error_code unseen; ("," + controllers + ",").find(",cpu,") != std::string::npos && !exists(group, unseen))
+    if (std::error_code unseen; ("," + controllers + ",").contains(",cpu,") && !exists(group, unseen))
       group = cgroup_root / "cpu";
     cpus = std::min(cpus, cpu_quota(group));
     for (const fs::path& name : fs::path(line.substr(second + 1)).relative_path()) {

@@ -97,11 +97,11 @@ TEST_P(ManyCores, PacksAreDealtEvenlyAndFewAreShared) {
       for (const engine::Pack& pack : shared) {
         EXPECT_LE(pack.rows, kRowsKept);
         for (int rank = 0; rank < threads; ++rank) loads[rank] += layers::Team{rank, threads}.share(pack.rows).size();
-        all.insert(all.end(), pack.sequences.begin(), pack.sequences.end());
+        all.append_range(pack.sequences);
       }
       for (const engine::Pack& pack : lone) {  // the thread that is free first takes the next
         *std::ranges::min_element(loads) += pack.rows;
-        all.insert(all.end(), pack.sequences.begin(), pack.sequences.end());
+        all.append_range(pack.sequences);
       }
       std::ranges::sort(all);
       EXPECT_EQ(all, wave.sequences);

@@ -80,7 +80,7 @@ TEST(Drafts, ANanAtARowThatIsNeverReachedEndsNothing) {
   tiny.tensors["embedding.weight"].row(49)[0] = NAN;
   tiny.tensors["head.bias"].values[7] = 1e4;
   Ids prompt{7, 7, 7, 7, 7, 7, 49};
-  std::ranges::copy(Ids(200, 1), std::back_inserter(prompt));
+  prompt.append_range(Ids(200, 1));
   const auto [made, steps] =
       generate_counting_steps(tiny.load({"rope", Precision::f32, 1}), prompt, {.max_new_tokens = 20});
   EXPECT_EQ(made.tokens, Ids(20, 7));

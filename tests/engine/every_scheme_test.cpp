@@ -95,7 +95,7 @@ std::vector<Terms> every_scheme() {
 
 bool reads_length(const Terms& terms) {
   const std::string spec = spec_of(terms);
-  return spec == "normalized" || spec.find("dynamic") != spec.npos || spec.find("randomized:range=400") != spec.npos;
+  return spec == "normalized" || spec.contains("dynamic") || spec.contains("randomized:range=400");
 }
 
 // A decoder that is apt to count from 0 to 9 again and again, so that some drafts hit and some miss.
@@ -127,7 +127,7 @@ TEST(EveryScheme, KernelsEqualTheSchemesOwnAnswersAtGivenPositions) {
   Input input = some_ids(53);
   for (int i = 0; i < 53; ++i) input.positions.values.push_back(i * 7 % 31 + 0.37 * (i % 3));
   for (Terms& terms : every_scheme()) {
-    if (spec_of(terms).find("randomized") != std::string::npos) continue;  // it places the tokens itself
+    if (spec_of(terms).contains("randomized")) continue;  // it places the tokens itself
     std::vector<std::unique_ptr<Scheme>> made;
     for (Term& term : terms) made.push_back(term.make(tiny));
     const Model model = tiny.load({.positional = spec_of(terms), .precision = Precision::f32});
@@ -181,7 +181,7 @@ TEST(EveryScheme, AWholePassChunksStepsAndBatchesAgree) {
         if (reads_length(terms)) continue;
 
         std::vector<int> whole = prompt, chosen;
-        whole.insert(whole.end(), together[i].tokens.begin(), together[i].tokens.end());
+        whole.append_range(together[i].tokens);
         Array logits = model.forward({whole}, {.logits = true}).values;
         engine::Sampler sampler(options, TinyModel::kVocabulary, prompt);
         for (size_t row = prompt.size() - 1; row + 1 < whole.size(); ++row) {
@@ -229,11 +229,11 @@ TEST(EveryScheme, AWarmPrefixChangesNoToken) {
           const Generation made = warm.generate({chat}, options)[0];
           EXPECT_EQ(made.tokens, cold.generate({chat}, options)[0].tokens);
           // Biases at steps of 1 / 2.5 may differ in their last bit from one size of table to the next.
-          const bool is_new_table = turn == 4 && spec_of(terms).find("t5+interpolate") != std::string::npos;
+          const bool is_new_table = turn == 4 && spec_of(terms).contains("t5+interpolate");
           EXPECT_EQ(made.cached_tokens, reads_length(terms) || is_new_table ? 0 : known);
-          chat.insert(chat.end(), made.tokens.begin(), made.tokens.end());
+          chat.append_range(made.tokens);
           known = static_cast<int>(chat.size()) - 1;
-          std::ranges::copy(some_ids(4, turn), std::back_inserter(chat));
+          chat.append_range(some_ids(4, turn));
         }
       }
     }

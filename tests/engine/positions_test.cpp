@@ -132,7 +132,7 @@ TEST(Masks, PackedTextsSeeOnlyThemselves) {
   Input both = counting_from(0, 50);
   const Input second = counting_from(0, 45);
   std::ranges::copy(*second.tokens, std::back_inserter(*both.tokens));
-  std::ranges::copy(second.positions.values, std::back_inserter(both.positions.values));
+  both.positions.values.append_range(second.positions.values);
   const Array apart = model.forward({*counting_from(0, 50).tokens, *second.tokens}).values;
   EXPECT_TRUE(near(model.forward({both}).values.values, apart.values, 1e-5));
 }

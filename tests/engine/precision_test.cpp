@@ -95,7 +95,7 @@ TEST(LoadTimeCheck, MovesALayerWithPlantedOutliersUp) {
   std::string logged;
   const Model model = tiny.load({.log = [&](std::string_view message) { logged = message; }});
   EXPECT_EQ(fallbacks(model), only_wide("blocks.1.down"));
-  EXPECT_NE(logged.find("blocks.1.down"), std::string::npos);
+  EXPECT_TRUE(logged.contains("blocks.1.down"));
 
   const Inputs inputs{some_ids(40), some_ids(100, 1)};
   EXPECT_GT(cosine_to_f32(tiny, model, inputs), 0.9995);
@@ -165,7 +165,7 @@ TEST(Precision, RunsAsAMoreExactOneOnlyWithANotice) {
     const Precision used =
         std::ranges::find_if(more_exact, [&](const auto& run) { return run.first == more_exact.back().first; })->second;
     EXPECT_EQ(model.info().precision, used) << to_string(precision);
-    EXPECT_EQ(logged.find("runs as " + std::string(to_string(used))) != std::string::npos, used != precision) << logged;
+    EXPECT_EQ(logged.contains("runs as " + std::string(to_string(used))), used != precision) << logged;
   }
 }
 

@@ -9,7 +9,7 @@ namespace {
 using Ids = std::vector<int>;
 
 Ids joined(Ids first, const Ids& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

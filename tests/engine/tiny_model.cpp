@@ -215,7 +215,7 @@ std::vector<float> TinyModel::reference(const std::vector<int>& ids,
   }
   std::vector<float> states;
   for (const Vector& row : x) {
-    std::ranges::copy(rms_norm(row, tensors.at("final_norm.weight")), std::back_inserter(states));
+    states.append_range(rms_norm(row, tensors.at("final_norm.weight")));
   }
   return states;
 }

@@ -88,7 +88,7 @@ testing::AssertionResult fails_with(const std::function<void()>& call, const std
     call();
   } catch (const std::exception& error) {
     const std::string message = error.what();
-    const bool holds_all = std::ranges::all_of(parts, [&](auto& part) { return message.find(part) != message.npos; });
+    const bool holds_all = std::ranges::all_of(parts, [&](auto& part) { return message.contains(part); });
     return testing::AssertionResult(holds_all) << "the message was: " << message;
   }
   return testing::AssertionFailure() << "nothing was thrown";

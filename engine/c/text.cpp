@@ -1,7 +1,7 @@
 // The C interface's functions that find places in texts, or label them with no training.
 #include <set>
 
-#include "engine/c_api.h"
+#include "engine/c/convert.h"
 #include "sextant/text.h"
 
 using namespace sextant::c_api;
@@ -21,10 +21,6 @@ struct OwnedSpans : sextant_spans {
     static_cast<sextant_spans&>(*this) = {all.data(), all.size()};
   }
 };
-
-sextant::Inputs inputs_of(const sextant_input* inputs, size_t count, const sextant_call_options* options = nullptr) {
-  return from_c(items(inputs, count, "inputs"), options);
-}
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// What the functions of the C interface share.
+// Between the C interface's types and statuses, and the C++ interface's types and exceptions.
 #pragma once
 
 #include <algorithm>
@@ -17,8 +17,11 @@ namespace sextant::c_api {
 
 // The caller sees the C part of these; the rest is what that points into.
 struct OwnedResult : sextant_result {
-  sextant::Result result;
+  Result result;
   std::vector<int32_t> own_tokens, own_dropped;
+};
+struct OwnedSequence : sextant_sequence {
+  Generation made;
 };
 
 /// Keeps the message for sextant_last_error().
@@ -26,15 +29,20 @@ sextant_status fail(sextant_status status, std::string_view message);
 const Model& loaded(const sextant_model* model);
 Input from_c(const sextant_input& input, size_t index = 0);
 Progress from_c(bool (*progress)(size_t, size_t, void*), void* user);
+Options from_c(const sextant_options* given);
 CallOptions from_c(const sextant_call_options* given);
+GenerateOptions from_c(const sextant_generate_options* given);
+Messages from_c(std::span<const sextant_message> given);
+ChatOptions from_c(const sextant_chat_options* given);
 std::unique_ptr<OwnedResult> to_c(Result result);
+std::unique_ptr<OwnedSequence> to_c(Generation given);
 
 template <class Work>
 sextant_status guarded(Work work) {
   try {
     work();
     return SEXTANT_OK;
-  } catch (const sextant::Cancelled& error) {
+  } catch (const Cancelled& error) {
     return fail(SEXTANT_CANCELLED, error.what());
   } catch (const std::invalid_argument& error) {
     return fail(SEXTANT_INVALID_ARGUMENT, error.what());
@@ -68,18 +76,22 @@ sextant_status deliver(T** output, Make make) {
 }
 
 template <class Given>
-sextant::Inputs from_c(std::span<const sextant_input> given, const Given* options) {
-  sextant::Inputs inputs;
+Inputs from_c(std::span<const sextant_input> given, const Given* options) {
+  Inputs inputs;
   inputs.reserve(given.size());
   for (size_t index = 0; index < given.size(); ++index) {
     inputs.push_back(from_c(given[index], index));
     if (options == nullptr || options->positions == nullptr) continue;
     const auto [values, tokens, axes] = options->positions[index];
-    if (axes < 0) throw sextant::InputError(index, "its positions have a negative number of axes");
-    if (values == nullptr && tokens > 0) throw sextant::InputError(index, "the values of its positions are NULL");
+    if (axes < 0) throw InputError(index, "its positions have a negative number of axes");
+    if (values == nullptr && tokens > 0) throw InputError(index, "the values of its positions are NULL");
     inputs.back().positions = {{values, values + tokens * std::max(axes, 1)}, std::max(axes, 1)};
   }
   return inputs;
+}
+
+inline Inputs inputs_of(const sextant_input* inputs, size_t count, const sextant_call_options* options = nullptr) {
+  return from_c(items(inputs, count, "inputs"), options);
 }
 
 }  // namespace sextant::c_api
