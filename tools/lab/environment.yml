@@ -1,12 +1,11 @@
 # What ./run train and ./run report need. The engine itself needs none of it.
 channels: [conda-forge]
 dependencies:
-  - python=3.12
+  - python=3.12 # the wheel's stable ABI is built on it
   - pytorch-cpu=2.13
   - nomkl # OpenBLAS is a much smaller download
   - safetensors=0.8
   - matplotlib-base=3.11
   - pytest=9
-  - mypy=1.20
   - pip
-  - pip: ["nanobind>=3.1,<4"] # to build the package sextant; conda-forge's is older
+  - pip: ["mypy>=2.5,<3", "nanobind>=3.1,<4"] # conda-forge's are older
