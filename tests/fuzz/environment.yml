@@ -1,7 +1,7 @@
 # libFuzzer comes with Clang. The libraries are those of ../environment.yml.
 channels: [conda-forge]
 dependencies:
-  - clangxx=23
-  - compiler-rt=23
-  - llvm-openmp=23
-  - llvm-tools=23
+  - clangxx=22
+  - compiler-rt=22
+  - llvm-openmp=22
+  - llvm-tools=22
