@@ -98,9 +98,9 @@ TEST_F(Prefixes, ASchemeThatReadsTheLengthLateKeepsOnlyTheTokensBefore) {
       return position < from ? position : position + context.length();
     }
   };
-  register_scheme({.name = "late", .make = make_scheme<Late>});
-  model = tiny.load({"rope+late:from=64"});
-  cold = tiny.load({.positional = "rope+late:from=64", .prefix_cache_bytes = 0});
+  register_scheme({.name = "stretching", .make = make_scheme<Late>});
+  model = tiny.load({"rope+stretching:from=64"});
+  cold = tiny.load({.positional = "rope+stretching:from=64", .prefix_cache_bytes = 0});
   const Ids whole = joined(prompt(1, 60), model.generate({prompt(1, 60)}, options)[0].tokens);
   EXPECT_EQ(reused(whole), 0);
   EXPECT_EQ(reused({whole.begin(), whole.begin() + 64}), 63);
