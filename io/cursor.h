@@ -28,7 +28,7 @@ class Cursor {
   }
   /// The rest, from `offset` bytes ahead.
   Cursor from(uint64_t offset) const {
-    Cursor rest(*file_, name_);
+    Cursor rest(*file_, name_);  // with no copy of the buffer
     rest.place_ = place_;
     rest.end_ = end_;
     rest.skip(offset);

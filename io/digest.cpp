@@ -15,6 +15,8 @@ Digest& Digest::add(std::string_view bytes) {
   return *this;
 }
 
+std::string Digest::hex() const { return fmt::format("{:016x}{:016x}", state_[0], state_[1]); }
+
 FileDigest::FileDigest(const std::filesystem::path& path) : file_(std::make_shared<const File>(path)) {
   if (file_->size() > (64 << 10)) return;
   hex_ = hex();
@@ -27,7 +29,5 @@ std::string FileDigest::hex() const {
   file_->stream([&](std::string_view piece) { contents.add(piece); });
   return contents.hex();
 }
-
-std::string Digest::hex() const { return fmt::format("{:016x}{:016x}", state_[0], state_[1]); }
 
 }  // namespace sextant::io

@@ -108,7 +108,7 @@ void replace_file(const fs::path& target, const std::function<void(const fs::pat
 
 bool stays_inside(std::string_view name) {
   const fs::path path(name);
-  return !name.empty() && path.is_relative() && std::ranges::find(path, fs::path("..")) == path.end() &&
+  return !name.empty() && path.is_relative() && !std::ranges::contains(path, fs::path("..")) &&
          std::ranges::none_of(name, [](unsigned char letter) { return letter < ' ' || letter == '\\'; });
 }
 

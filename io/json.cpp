@@ -83,7 +83,7 @@ std::string fault_place(std::string_view text) {
   if (document.current_location().get(fault) != simdjson::SUCCESS) return "";
   const std::string_view before = text.substr(0, fault - padded.data()), rest = text.substr(before.size());
   std::string near = " near " + excerpt(rest.substr(0, rest.find_first_of("\r\n")));
-  if (text.find('\n') == text.npos) return near;
+  if (!text.contains('\n')) return near;
   return fmt::format(" in line {},{}", std::ranges::count(before, '\n') + 1, near);
 }
 
@@ -120,7 +120,7 @@ std::string parse_problem(simdjson::error_code error, std::string_view text) {
     return fmt::format("{} is half of a surrogate pair: the text was cut inside a character, such as an emoji", half);
   }
   const std::string place = fault_place(text);
-  if (place.find("Infinity") != place.npos || place.find("NaN") != place.npos) {
+  if (place.contains("Infinity") || place.contains("NaN")) {
     return fmt::format("not valid JSON{}: JSON has no Infinity or NaN; write a number or null", place);
   }
   if (error == simdjson::NUMBER_ERROR) {

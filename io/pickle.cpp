@@ -153,8 +153,8 @@ void Unpickler::step(unsigned char opcode) {
 
 void Unpickler::push_integer(uint64_t size, bool is_signed) {
   if (size > 8) bytes_.fail("the pickle has an integer that is over the limit of 64 bits");
-  const uint64_t bits = size > 0 ? bytes_.number(size) : 0,
-                 sign = is_signed && size > 0 ? uint64_t{1} << (8 * size - 1) : 0;
+  const uint64_t bits = size > 0 ? bytes_.number(size) : 0;
+  const uint64_t sign = is_signed && size > 0 ? uint64_t{1} << (8 * size - 1) : 0;
   push({Pickled::Kind::integer, static_cast<int64_t>((bits ^ sign) - sign)});
 }
 
@@ -193,7 +193,7 @@ std::vector<const Pickled*> Unpickler::pop_to_mark() {
 
 void Unpickler::extend(Pickled::Kind kind, const std::vector<const Pickled*>& items) {
   check(top().kind == kind && (kind != Pickled::Kind::dict || items.size() % 2 == 0));
-  top().items.insert(top().items.end(), items.begin(), items.end());
+  top().items.append_range(items);
 }
 
 void Unpickler::check(bool holds) const {

@@ -143,8 +143,8 @@ void Repository::copy_found(const fs::path& folder) const {
                                          cached ? " at this commit, and only an update replaces it" : ""));
   };
   Places copies;
-  std::set<std::string> conflicts =
-      state_->absent;  // files in `folder` that would pass for the model's, or that it would hide
+  // Files in `folder` that would pass for the model's, or that it would hide.
+  std::set<std::string> conflicts = state_->absent;
   for (const auto& [file, source] : state_->read) {
     const fs::path target = folder / file;
     const bool same = same_contents(source, target);

@@ -4,7 +4,6 @@
 #include <map>
 #include <string>
 
-#include "io/repository.h"
 #include "io/tensor.h"
 
 namespace sextant::io {
@@ -18,9 +17,5 @@ Tensors read_safetensors(const std::filesystem::path& file);
 
 /// The first bytes of a file of weights. It throws if they are only Git LFS's pointer to them.
 std::string read_start(const File& file, const std::string& source);
-
-/// The weights in `folder` of a repository: model.safetensors, or the shards that its index names, or else the same
-/// for pytorch_model.bin.
-Tensors read_weights(const Repository& repository, const std::string& folder = "");
 
 }  // namespace sextant::io

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <numeric>
 #include <stdexcept>
 
 #include "io/convert.h"
@@ -20,9 +19,7 @@ namespace {
 constexpr std::array kWeightTypes = {stored_type<float>("F32"), stored_type<Float16>("F16"),
                                      stored_type<Bfloat16>("BF16"), stored_type<double>("F64")};
 
-size_t count_of(const std::vector<size_t>& shape) {
-  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
-}
+size_t count_of(std::span<const size_t> shape) { return std::ranges::fold_left(shape, 1UZ, std::multiplies()); }
 
 }  // namespace
 
@@ -67,7 +64,7 @@ void Tensor::read_unchecked(size_t first, std::span<float> out) const {
 
 void Tensor::read(size_t first, std::span<float> out) const {
   read_unchecked(first, out);
-  if (file_) file_->check_unchanged();
+  check_unchanged();
 }
 
 void Tensor::check_unchanged() const {

@@ -20,7 +20,6 @@ using enum Pickled::Kind;
 constexpr std::string_view kRebuildTensor = "torch._utils._rebuild_tensor_v2";
 constexpr std::string_view kRebuildParameter = "torch._utils._rebuild_parameter";
 constexpr std::string_view kOlderMagic = "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";
-constexpr uint64_t kSpareCopies = uint64_t{1} << 20;
 
 struct StorageType {
   std::string_view name, type;
@@ -173,7 +172,7 @@ Tensors read_torch_file(const std::filesystem::path& path) {
       start.starts_with("PK") ? read_zipped(file) : read_older_form(file.from(kOlderMagic.size()));
 
   Tensors tensors;
-  uint64_t allowance = 4 * opened->size() + kSpareCopies;  // views may overlap, and so be far larger than their file
+  uint64_t allowance = 4 * opened->size() + (1 << 20);  // bytes to copy: views may overlap, and so dwarf their file
   for (const auto& [label, view] : views) {
     const auto storage = storages.find(view.key);
     if (storage == storages.end()) file.fail(fmt::format("the storage of {} is missing", excerpt(label)));
@@ -183,15 +182,15 @@ Tensors read_torch_file(const std::filesystem::path& path) {
     }
     const uint64_t first = storage->second.place() + view.offset * view.type->size;
     // Integers are never read, so their order does not matter.
-    if (is_contiguous(view) || view.type->type.find('F') == std::string_view::npos) {
+    if (is_contiguous(view) || !view.type->type.contains('F')) {
       tensors.emplace(label, Tensor(label, view.shape, view.type->type, opened, first));
       continue;
     }
     const uint64_t work = std::max(view.count, view.reach);
-    if (work > allowance / view.type->size)
-      file.fail(
-          fmt::format("with {}, the tensors that are not contiguous are over the limit of 4 times the file's size",
-                      excerpt(label)));
+    if (work > allowance / view.type->size) {
+      file.fail("with " + excerpt(label) +
+                ", the tensors that are not contiguous are over the limit of 4 times the file's size");
+    }
     allowance -= work * view.type->size;
     std::vector<float> values;
     values.reserve(view.count);

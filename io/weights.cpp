@@ -1,11 +1,11 @@
-// Which of a model's files hold its weights.
+#include "io/weights.h"
+
 #include <fmt/format.h>
 
 #include <map>
 #include <stdexcept>
 
 #include "io/file.h"
-#include "io/safetensors.h"
 #include "io/torch_file.h"
 
 namespace sextant::io {

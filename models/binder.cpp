@@ -13,7 +13,7 @@ const io::Tensor* Binder::find(const std::string& name) const {
   const std::string stem = name.substr(0, name.rfind('.'));
   if (stem.ends_with("LayerNorm")) spellings.push_back(stem + (name.ends_with(".weight") ? ".gamma" : ".beta"));
   for (const std::string& spelling : spellings) {
-    // Llama and its kin have the last prefix when they answer questions.
+    // transformers saves a decoder that answers questions under "transformer.", even where its prefix is "model.".
     for (const std::string& key : {prefix_ + spelling, spelling, "transformer." + spelling}) {
       if (const auto found = tensors_.find(key); found != tensors_.end()) return &found->second;
     }

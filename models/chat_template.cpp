@@ -61,7 +61,7 @@ tokenizer::Barred barred_tokens(const tokenizer::Tokenizer& tokenizer, std::stri
     const std::string_view token = tokenizer.token(id);
     if (tokenizer.is_special(id)) {
       barred[id] = kBarsSpecial;
-    } else if (token.size() > 2 && (token[0] == '<' || token[0] == '[') && source.find(token) != source.npos) {
+    } else if (token.size() > 2 && (token[0] == '<' || token[0] == '[') && source.contains(token)) {
       barred[id] = kBarsTags;
     }
   }
@@ -74,7 +74,7 @@ std::tm read_date(const std::string& date) {
     const std::time_t now = std::time(nullptr);
     localtime_r(&now, &time);
   } else {
-    const char* format = date.find('T') == std::string::npos ? "%Y-%m-%d" : "%Y-%m-%dT%H:%M:%S";
+    const char* format = date.contains('T') ? "%Y-%m-%dT%H:%M:%S" : "%Y-%m-%d";
     const char* end = strptime(date.c_str(), format, &time);
     const int day = time.tm_mday;
     timegm(&time);  // fills in the weekday, and moves 30 February into March
@@ -98,7 +98,7 @@ jinja::Value message_list(const Messages& messages, Tracers& tracers) {
     try {
       if (role.empty()) throw std::invalid_argument("its role is empty");
       if (!io::is_utf8(role) || !io::is_utf8(content)) throw std::invalid_argument("it is not UTF-8");
-      const jinja::Value speaker = jinja::from_utf8(role, std::ranges::count(kUsualRoles, role) > 0 ? 0 : kBarsAll);
+      const jinja::Value speaker = jinja::from_utf8(role, std::ranges::contains(kUsualRoles, role) ? 0 : kBarsAll);
       const jinja::Mark bars = role == "assistant" ? kBarsSpecial : kBarsAll;
       const jinja::Value text = jinja::from_utf8(content, bars | tracer_of(role, content, tracers));
       jinja::check_length(characters += speaker.length() + text.length());

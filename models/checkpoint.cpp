@@ -1,24 +1,24 @@
 #include "models/checkpoint.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <stdexcept>
 
-#include "io/safetensors.h"
+#include "io/weights.h"
 #include "models/family.h"
 #include "models/random_model.h"
 #include "models/sentence_modules.h"
 #include "positional/positions.h"
+#include "tokenizer/settings.h"
 
 namespace sextant::models {
 namespace {
 
-constexpr const char* kTokenizerConfigFile = "tokenizer_config.json";
+using tokenizer::kSettingsFile;
 
 std::shared_ptr<const tokenizer::Tokenizer> load_tokenizer(const io::Repository& repository,
                                                            const TransformerModule& module) {
-  const io::Json settings = repository.json(kTokenizerConfigFile);
+  const io::Json settings = repository.json(kSettingsFile);
   refuse_if_set(settings["auto_map"], "the tokenizer asks to run code of its own, and Sextant never does");
   refuse_if_set(settings["split_special_tokens"], "special tokens are always recognised in the text");
   return tokenizer::Tokenizer::load(repository, module.settings["do_lower_case"].boolean(false));
@@ -76,7 +76,7 @@ void read_head(const Family& family, Config& config, const Binder& weights, cons
 // config's RoPE scaling factor, unless max_seq_length is stated.
 void read_limit(const Config& config, const TransformerModule& module, Checkpoint& checkpoint) {
   const Architecture& model = checkpoint.architecture;
-  const io::Json tokenizer = checkpoint.repository ? checkpoint.repository->json(kTokenizerConfigFile) : io::Json();
+  const io::Json tokenizer = checkpoint.repository ? checkpoint.repository->json(kSettingsFile) : io::Json();
   int limit = model.trained_length;
   std::string source = config.source();
   if (const io::Json stated = module.settings["max_seq_length"]) {
@@ -89,7 +89,7 @@ void read_limit(const Config& config, const TransformerModule& module, Checkpoin
     const io::Json length = tokenizer[tokenizer.has("model_max_length") ? "model_max_length" : "max_len"];
     if (length.number(limit) < limit) {  // no limit is written as 1e30
       limit = bounded(length, 1, limit);
-      source = kTokenizerConfigFile;
+      source = kSettingsFile;
     }
     limit = static_cast<int>(std::min<double>(limit * model.length_factor, kMaxPositions));
     if (model.length_factor > 1) source += ", times RoPE's factor";
@@ -101,7 +101,7 @@ void read_limit(const Config& config, const TransformerModule& module, Checkpoin
   checkpoint.truncate_start = side ? one_of(side, {"right", "left"}) == "left"
                                    : checkpoint.tokenizer && checkpoint.tokenizer->report().truncates_start;
   if (!checkpoint.truncate_start) return;
-  checkpoint.settings.push_back({"truncation_side", "left", side ? kTokenizerConfigFile : "tokenizer.json"});
+  checkpoint.settings.push_back({"truncation_side", "left", side ? kSettingsFile : "tokenizer.json"});
   if (!side) checkpoint.overrides.emplace_back("truncation_side left");
 }
 
@@ -111,15 +111,15 @@ void report_tokenizer(const TransformerModule& module, Checkpoint& checkpoint) {
   std::vector<Setting>& settings = checkpoint.settings;
   settings.push_back({"tokenizer", tokenizer.description(), tokenizer.source()});
   if (module.settings["do_lower_case"].boolean(false)) settings.push_back({"do_lower_case", "true", module.file});
-  settings.insert(settings.end(), report.settings.begin(), report.settings.end());
-  checkpoint.overrides.insert(checkpoint.overrides.end(), report.overrides.begin(), report.overrides.end());
+  settings.append_range(report.settings);
+  checkpoint.overrides.append_range(report.overrides);
 
   const Architecture& model = checkpoint.architecture;
   if (tokenizer.size() > model.vocabulary()) {
     settings.push_back({"tokens with no embedding", fmt::format("ids from {}", model.vocabulary()), "config.json"});
   }
   if (checkpoint.family == "gpt2") {
-    for (const io::Json& name : checkpoint.repository->json(kTokenizerConfigFile)["model_input_names"].items()) {
+    for (const io::Json& name : checkpoint.repository->json(kSettingsFile)["model_input_names"].items()) {
       if (name.string() == "token_type_ids") refuse_if_set(name, "GPT-2 would add a word's embedding for each type");
     }
   }
@@ -127,6 +127,7 @@ void report_tokenizer(const TransformerModule& module, Checkpoint& checkpoint) {
   const int text[] = {0};
   const bool typed = !tokenizer.wrap(text, text).types.empty() || !tokenizer.wrap(text).types.empty();
   settings.push_back({"token_types", typed ? "as in the template" : "all 0", "model_input_names, or else the class"});
+  // Stored fingerprints say nothing of types where BERT has them, or where another family does not.
   if (typed != (checkpoint.family == "bert")) checkpoint.overrides.push_back(fmt::format("token_types {}", typed));
 }
 
@@ -169,7 +170,7 @@ Checkpoint assemble(Checkpoint checkpoint, const Family& family, Config& config,
   }
 
   if (checkpoint.tokenizer) report_tokenizer(modules.transformer(), checkpoint);
-  checkpoint.settings.insert(checkpoint.settings.end(), config.settings().begin(), config.settings().end());
+  checkpoint.settings.append_range(config.settings());
   return checkpoint;
 }
 

@@ -10,10 +10,15 @@
 
 namespace sextant::models {
 
-int bounded(const io::Json& value, int least, int most) {
+int bounded(const io::Json& value, int least, int most, std::optional<int> fallback) {
+  if (!value && fallback) return *fallback;
   const int64_t number = value.integer();
   if (number < least || number > most) value.fail(fmt::format("is {}, but must be from {} to {}", number, least, most));
   return static_cast<int>(number);
+}
+
+std::vector<io::Json> one_or_many(const io::Json& value) {
+  return !value || value.is_array() ? value.items() : std::vector{value};
 }
 
 double positive(const io::Json& value) {
@@ -46,7 +51,7 @@ void refuse_unless(const io::Json& value, double only, std::string_view advice) 
 
 void refuse_other_keys(const io::Json& object, std::initializer_list<std::string_view> known) {
   for (const auto& [key, value] : object.members()) {
-    if (std::ranges::find(known, key) == known.end()) refuse_if_set(value);
+    if (!std::ranges::contains(known, key)) refuse_if_set(value);
   }
 }
 
@@ -89,7 +94,7 @@ std::vector<bool> all_but_every(int period, int layers) {
 }
 
 void Config::note(std::string_view key, std::string value) {
-  if (std::ranges::find(settings_, key, &Setting::name) != settings_.end()) return;
+  if (std::ranges::contains(settings_, key, &Setting::name)) return;
   settings_.push_back({std::string(key), std::move(value), (*this)[key] ? source_ : "default"});
 }
 
@@ -167,10 +172,10 @@ Task Config::task() const {
 }
 
 std::vector<std::string> Config::labels() const {
-  const io::Json names = json_["id2label"], stated = json_["num_labels"];
+  const io::Json names = json_["id2label"];
   const auto members = names.members();
   if (members.empty()) {
-    std::vector<std::string> labels(stated ? bounded(stated, 1, kMaxLabels) : 2);
+    std::vector<std::string> labels(bounded(json_["num_labels"], 1, kMaxLabels, 2));
     for (size_t id = 0; id < labels.size(); ++id) labels[id] = fmt::format("LABEL_{}", id);
     return labels;
   }

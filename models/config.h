@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,7 +25,10 @@ constexpr int kMaxLabels = 1 << 20;
 constexpr int kMaxPositions = 1 << 24;
 constexpr int kAnswerLogits = 2;  // that an answer starts at a token, and that it ends there
 
-int bounded(const io::Json& value, int least, int most);
+/// A whole number from `least` to `most`. Without a fallback, it must be there.
+int bounded(const io::Json& value, int least, int most, std::optional<int> fallback = {});
+/// The items of a list, or a lone value as its only item.
+std::vector<io::Json> one_or_many(const io::Json& value);
 /// A number above 0 and below 1e15, which no real setting comes near.
 double positive(const io::Json& value);
 /// The value, which must be one of `choices`. The first is the default.

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 namespace sextant::models {
@@ -68,16 +69,13 @@ void refuse_general_settings(const Config& config) {
 
 const Family& find_family(const Config& config) {
   const io::Json type = config["model_type"];
-  std::vector<std::string_view> known;
   for (const auto& [name, family] : kFamilies) {
-    if (name == type.string()) {
-      refuse_general_settings(config);
-      return *family;
-    }
-    known.push_back(name);
+    if (name != type.string()) continue;
+    refuse_general_settings(config);
+    return *family;
   }
   type.fail(fmt::format("is {}, a family that Sextant does not support; choose a model of one of these: {}",
-                        type.dump(), fmt::join(known, ", ")));
+                        type.dump(), fmt::join(std::views::keys(kFamilies), ", ")));
 }
 
 layers::AttentionWeights scaled_attention(int heads, int head_width, bool causal) {
@@ -112,9 +110,7 @@ void decoder_head(Config& config, const Binder& weights, const Tie& tie, const c
     case Task::sequence_labels:
       model.sequence_head = {{weights.linear("score", config.label_count(), model.width(), /*bias=*/false)}};
       model.sequence_pooling = Pooling::last;
-      if (config["pad_token_id"]) {
-        model.sequence_padding_id = bounded(config["pad_token_id"], -1, kMaxVocabulary - 1);
-      }
+      model.sequence_padding_id = bounded(config["pad_token_id"], -1, kMaxVocabulary - 1, -1);
       break;
     case Task::token_labels:
       model.token_head = {{weights.linear(tagger, config.label_count(), model.width(),

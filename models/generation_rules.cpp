@@ -63,12 +63,12 @@ class RulesReader {
     }
     for (const io::Json& word : take("bad_words_ids").items()) {
       std::vector<int> tokens = sequence(word);
-      const bool is_end = tokens.size() == 1 && std::ranges::count(rules.end_tokens, tokens[0]) > 0;
+      const bool is_end = tokens.size() == 1 && std::ranges::contains(rules.end_tokens, tokens[0]);
       if (!is_end) rules.biases.push_back({std::move(tokens), -INFINITY});
     }
-    rules.no_repeat_ngram_size = count(take("no_repeat_ngram_size", 0)).value_or(0);
-    rules.min_length = count(take("min_length", 0)).value_or(0);
-    rules.min_new_tokens = count(take("min_new_tokens"));
+    rules.no_repeat_ngram_size = bounded(take("no_repeat_ngram_size", 0), 0, kMaxPositions, 0);
+    rules.min_length = bounded(take("min_length", 0), 0, kMaxPositions, 0);
+    if (const io::Json least = take("min_new_tokens")) rules.min_new_tokens = bounded(least, 0, kMaxPositions);
     const bool forces_start = take("force_bos_token_to_be_generated").boolean(false);  // as older BARTs say it
     rules.forced_first = ids(take(forces_start ? "bos_token_id" : "forced_bos_token_id"), vocabulary_);
     rules.forced_last = ids(take("forced_eos_token_id"), vocabulary_);
@@ -84,7 +84,7 @@ class RulesReader {
 
   void read_search(GenerationRules& rules) {
     using enum GenerationRules::EarlyStopping;
-    if (const io::Json beams = take("num_beams", 1)) rules.beams = bounded(beams, 1, kMaxBeams);
+    rules.beams = bounded(take("num_beams", 1), 1, kMaxBeams, 1);
     rules.length_penalty = take("length_penalty", 1).number(1);
     rules.renormalize = take("renormalize_logits").boolean(false);
     const io::Json early = take("early_stopping");
@@ -101,10 +101,10 @@ class RulesReader {
     }
     if (const io::Json penalty = take("repetition_penalty", 1)) rules.repetition_penalty = positive(penalty);
     if (const io::Json length = take("max_length")) rules.max_new_tokens = bounded(length, 1, kMaxPositions) - 1;
-    rules.max_new_tokens = count(take("max_new_tokens")).value_or(rules.max_new_tokens);
+    rules.max_new_tokens = bounded(take("max_new_tokens"), 0, kMaxPositions, rules.max_new_tokens);
     io::Json start = take("decoder_start_token_id");
     if (!start) start = model_.decoder->start_id && !file_ ? io::Json() : take("bos_token_id");
-    rules.start_token = start ? bounded(start, 0, vocabulary_ - 1) : model_.decoder->start_id.value_or(0);
+    rules.start_token = bounded(start, 0, vocabulary_ - 1, model_.decoder->start_id.value_or(0));
   }
 
   void suggest(const char* key) {
@@ -122,14 +122,6 @@ class RulesReader {
     if (!is_on(value)) return {};
     settings_.push_back({key, value.dump(), from_config ? "config.json" : kFile});
     return value;
-  }
-
-  static std::vector<io::Json> one_or_many(const io::Json& value) {
-    return !value || value.is_array() ? value.items() : std::vector{value};
-  }
-
-  static std::optional<int> count(const io::Json& value) {
-    return value ? std::optional(bounded(value, 0, kMaxPositions)) : std::nullopt;
   }
 
   static std::vector<int> ids(const io::Json& value, int vocabulary) {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <map>
-#include <numeric>
 #include <optional>
 #include <stdexcept>
 
@@ -27,7 +27,7 @@ class RandomOptions {
     while (!rest.empty()) {
       std::string_view option = rest.substr(0, rest.find(','));
       // A spec with options has commas of its own, so it runs to the end.
-      if (option.starts_with("positional=") && option.find(':') != option.npos) option = rest;
+      if (option.starts_with("positional=") && option.contains(':')) option = rest;
       rest.remove_prefix(std::min(rest.size(), option.size() + 1));
       const size_t equals = option.find('=');
       if (equals == option.npos) fail(fmt::format("\"{}\" should have the form key=value", option));
@@ -129,7 +129,7 @@ io::Tensor RandomModel::tensor(const std::string& name, const std::vector<size_t
   for (const unsigned char letter : name) state = next_random(state) ^ letter;
   // Tables are N(0, 1) and layers N(0, 1 / inputs). With BERT's deviation of 0.02, order would barely show.
   const bool table = name.starts_with("embedding.") || name.starts_with("positional.");
-  std::vector<float> values(std::reduce(shape.begin(), shape.end(), size_t{1}, std::multiplies()));
+  std::vector<float> values(std::ranges::fold_left(shape, 1UZ, std::multiplies()));
   fill_normal(values, next_random(state), table ? 1 : 1 / static_cast<double>(shape[1]));
   return {name, shape, std::move(values)};
 }

@@ -123,7 +123,7 @@ std::string two_ropes(const io::Json& config, const RopeSettings& global, const 
   full.flip();
   std::vector<std::string> terms;
   for (const auto& [rope, chosen] : {std::pair(global, full), {local, sliding}}) {
-    if (std::ranges::count(chosen, true) > 0)
+    if (std::ranges::contains(chosen, true))
       terms.push_back(in_layers(rope_spec(config, rope, head_width, model), chosen));
   }
   return fmt::format("{}", fmt::join(terms, "+"));

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/file.h"
-#include "io/safetensors.h"
+#include "io/weights.h"
 #include "models/binder.h"
 #include "models/config.h"
 #include "models/pooling_modes.h"
@@ -67,9 +67,7 @@ void check_transformer(const io::Json& module, const io::Json& settings, bool sc
 std::vector<Pooling> read_poolings(const io::Json& config) {
   std::vector<Pooling> poolings;
   if (const io::Json modes = config["pooling_mode"]) {
-    for (const io::Json& mode : modes.is_array() ? modes.items() : std::vector{modes}) {
-      poolings.push_back(find_pooling(mode, &PoolingMode::mode));
-    }
+    for (const io::Json& mode : one_or_many(modes)) poolings.push_back(find_pooling(mode, &PoolingMode::mode));
     if (poolings.empty() || poolings.size() > std::size(kPoolingModes)) modes.fail("must list from 1 to 6 modes");
   } else {
     for (const PoolingMode& mode : kPoolingModes) {
@@ -77,7 +75,7 @@ std::vector<Pooling> read_poolings(const io::Json& config) {
     }
   }
   for (const auto& [key, value] : config.members()) {
-    const bool known = std::ranges::count(kPoolingModes, key, &PoolingMode::flag) > 0 || key == "pooling_mode" ||
+    const bool known = std::ranges::contains(kPoolingModes, key, &PoolingMode::flag) || key == "pooling_mode" ||
                        key == "include_prompt" || key.ends_with("embedding_dimension");
     if (!known) refuse_if_set(value);
   }

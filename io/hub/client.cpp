@@ -165,7 +165,7 @@ class HttpHubClient : public HubClient {
   /// Waits before the attempt after number `attempts`, if there should be one.
   bool wait_to_retry(const HttpReply& reply, int attempts) const {
     constexpr std::array kTransient = {408, 429, 500, 502, 503, 504};
-    const bool transient = reply.transient || std::ranges::count(kTransient, reply.status) > 0;
+    const bool transient = reply.transient || std::ranges::contains(kTransient, reply.status);
     const auto asked = wait_asked(reply);
     if (!settings_.retry || !transient || attempts >= kMaxAttempts || asked > kMaxWait) return false;
     if (!asked) std::this_thread::sleep_for(std::chrono::milliseconds(125 << attempts));
@@ -313,7 +313,7 @@ std::unique_ptr<HubClient> make_hub_client(const HubSettings& settings, const st
 }
 
 std::string owner_hint(const std::string& model) {
-  if (model.find('/') != model.npos) return "";
+  if (model.contains('/')) return "";
   return fmt::format("; nor was sentence-transformers/{0} or cross-encoder/{0} found, so write the owner", model);
 }
 

@@ -134,7 +134,7 @@ HttpReply perform(CURL* curl, const HttpRequest& request) {
     reply.failure = fmt::format("the proxy did not connect to it (HTTP {})", tunnel);
     reply.transient = tunnel >= 500;
   } else {
-    reply.transient = std::ranges::count(kLasting, outcome) == 0;
+    reply.transient = !std::ranges::contains(kLasting, outcome);
   }
   return reply;
 }

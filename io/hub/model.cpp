@@ -24,7 +24,7 @@ bool is_model_id(std::string_view id) {
     return !part.empty() && part.size() <= 96 && is_word(part.front()) && is_word(part.back()) &&
            std::ranges::all_of(part, [&](char letter) { return is_word(letter) || letter == '-' || letter == '.'; });
   };
-  if (id.find("--") != id.npos || id.find("..") != id.npos || id.ends_with(".git")) return false;
+  if (id.contains("--") || id.contains("..") || id.ends_with(".git")) return false;
   const size_t slash = id.find('/');
   return is_part(id.substr(0, slash)) && (slash == id.npos || is_part(id.substr(slash + 1)));
 }
@@ -42,7 +42,7 @@ std::string model_id(const std::string& name) {
 
 /// The hub's oldest models have no owner, and sentence-transformers leaves out its own two.
 std::string with_owner(const std::string& id, const HubSettings& settings, const HubOptions& options) {
-  if (id.find('/') != id.npos) return id;
+  if (id.contains('/')) return id;
   const std::array candidates{id, "sentence-transformers/" + id, "cross-encoder/" + id};
   const auto is_cached = [&](const std::string& model) { return HubCache(settings, model, "main").has_model(); };
   // The last two share some names, so a cached cross-encoder must not stand in for an embedder that the hub has.
@@ -62,7 +62,7 @@ HubModel::HubModel(const std::string& name, HubOptions options)
     : options_(std::move(options)),
       settings_(options_.cache, options_.token),
       id_(with_owner(model_id(name), settings_, options_)),
-      revision_(name.find('@') == name.npos ? "main" : name.substr(name.find('@') + 1)),
+      revision_(name.contains('@') ? name.substr(name.find('@') + 1) : "main"),
       cache_(settings_, id_, revision_) {
   const std::string path = name.substr(0, name.find('@'));
   if (path != model_id(name)) subfolder_ = fs::path(path).lexically_normal().lexically_relative(id_);

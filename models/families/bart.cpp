@@ -35,8 +35,7 @@ void add_bart_positions(Config& config, const Binder& weights, const std::string
   } else if (type == "m2m_100") {
     if (width % 2 == 1 || pairs < 2) config["d_model"].fail("should be even, and 4 or more");
     // Its slowest frequency is 1 / 10000 exactly, and it counts from the padding token, which gets no position.
-    stack.embedding.padding_id =
-        config["pad_token_id"] ? bounded(config["pad_token_id"], 0, stack.vocabulary() - 1) : 1;
+    stack.embedding.padding_id = bounded(config["pad_token_id"], 0, stack.vocabulary() - 1, 1);
     stack.embedding.padding_position.resize(width);
     stack.positional = fmt::format("sinusoidal:layout=halves,base={}+shift:by={}", std::pow(1e4, pairs / (pairs - 1.0)),
                                    stack.embedding.padding_id + 1);

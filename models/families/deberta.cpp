@@ -16,7 +16,7 @@ namespace {
 bool deberta_lists(const io::Json& value, std::string_view word) {
   std::string text = value ? value.dump() : "";
   std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text.find(word) != std::string::npos;
+  return text.contains(word);
 }
 
 // The scheme's array, [layers, 2, rows, width]: norm(table) through each linear. A side with no linear is all zeros.

@@ -33,7 +33,7 @@ void encoder_decoder_head(Config& config, const Binder& weights, bool tied, int 
     model.sequence_head = {{weights.linear("classification_head.dense", width, width), layers::Activation::tanh},
                            {weights.linear("classification_head.out_proj", config.label_count(), width)}};
     model.sequence_pooling = Pooling::last;
-    model.sequence_end_id = config["eos_token_id"] ? bounded(config["eos_token_id"], 0, vocabulary - 1) : end_id;
+    model.sequence_end_id = bounded(config["eos_token_id"], 0, vocabulary - 1, end_id);
   }
 }
 

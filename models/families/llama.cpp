@@ -14,14 +14,10 @@ void read_llama_windows(Config& config, std::string_view type, Architecture& mod
   const bool qwen = type.starts_with("qwen");
   const bool switched_off = config.json().has("sliding_window") && !config["sliding_window"];
   const bool used = !switched_off && (qwen ? config.flag("use_sliding_window", false) : type == "mistral");
-  const std::vector<bool> listed = type == "llama" ? std::vector<bool>() : config.sliding_layers(depth);
   const int64_t first = qwen ? config["max_window_layers"].integer(28) : 0;
-  for (int layer = 0; layer < depth; ++layer) {
-    const bool slides = listed.empty() ? used && layer >= first : listed[layer];
-    if (!slides) continue;
-    if (!used) config["layer_types"].fail("has sliding layers, but the sliding window is switched off");
-    read_window(config, model.blocks[layer]);
-  }
+  std::vector<bool> sliding = type == "llama" ? std::vector<bool>() : config.sliding_layers(depth);
+  while (std::ssize(sliding) < depth) sliding.push_back(used && std::ssize(sliding) >= first);
+  read_windows(config, sliding, used, model);
 }
 
 Architecture llama_body(Config& config, const Binder& weights) {
@@ -92,8 +88,12 @@ Architecture llama_decoder(Config& config, const Binder& weights, const LlamaPla
   return model;
 }
 
-void read_window(Config& config, layers::BlockWeights& block) {
-  block.attention.window = config.size("sliding_window", kMaxPositions, 4096) - 1;
+void read_windows(Config& config, const std::vector<bool>& sliding, bool is_on, Architecture& model) {
+  for (size_t layer = 0; layer < sliding.size(); ++layer) {
+    if (!sliding[layer]) continue;
+    if (!is_on) config["layer_types"].fail("has sliding layers, but the sliding window is switched off");
+    model.blocks[layer].attention.window = config.size("sliding_window", kMaxPositions, 4096) - 1;
+  }
 }
 
 void llama_head(Config& config, const Binder& weights, Architecture& model) {

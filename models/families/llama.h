@@ -25,8 +25,8 @@ LlamaPlan llama_plan(Config& config, double epsilon, int head_width = 0);
 
 /// The embeddings and the blocks, as yet with no positions and no windows.
 Architecture llama_decoder(Config& config, const Binder& weights, const LlamaPlan& plan);
-/// Gives a causal block the config's window. transformers counts the query itself in its "sliding_window".
-void read_window(Config& config, layers::BlockWeights& block);
+/// Gives the `sliding` blocks the config's window, which must be on. transformers counts the query itself in it.
+void read_windows(Config& config, const std::vector<bool>& sliding, bool is_on, Architecture& model);
 
 void llama_head(Config& config, const Binder& weights, Architecture& model);
 

@@ -10,9 +10,7 @@ Architecture phi3_body(Config& config, const Binder& weights) {
   LlamaPlan plan = llama_plan(config, 1e-5);
   plan.fused = true;
   Architecture model = llama_decoder(config, weights, plan);
-  for (layers::BlockWeights& block : model.blocks) {
-    if (config["sliding_window"]) read_window(config, block);
-  }
+  if (config["sliding_window"]) read_windows(config, std::vector(plan.sizes.layers, true), /*is_on=*/true, model);
 
   RopeSettings rope = one_rope(config, 10000);
   rope.fraction = config["partial_rotary_factor"];

@@ -6,7 +6,7 @@ namespace {
 
 Architecture roberta_body(Config& config, const Binder& weights) {
   EncoderPlan plan = bert_plan(config, kRobertaTie);
-  plan.padding_id = config["pad_token_id"] ? bounded(config["pad_token_id"], 0, plan.sizes.vocabulary - 1) : 1;
+  plan.padding_id = bounded(config["pad_token_id"], 0, plan.sizes.vocabulary - 1, 1);
   Architecture model = post_norm_encoder(config, weights, plan);
   read_token_types(config, weights, model);
   return model;

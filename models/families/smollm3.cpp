@@ -31,14 +31,11 @@ Architecture smollm3_body(Config& config, const Binder& weights) {
   Architecture model = llama_decoder(config, weights, plan);
 
   const int depth = plan.sizes.layers;
-  const std::vector<bool> rotated = smollm3_rotated_layers(config, depth), sliding = config.sliding_layers(depth);
+  const std::vector<bool> rotated = smollm3_rotated_layers(config, depth);
   const bool has_window = config.flag("use_sliding_window", false) && config["sliding_window"];
-  for (int layer = 0; layer < depth; ++layer) {
-    const bool slides = sliding.empty() ? has_window && !rotated[layer] : sliding[layer];
-    if (!slides) continue;
-    if (!has_window) config["layer_types"].fail("has sliding layers, but the sliding window is switched off");
-    read_window(config, model.blocks[layer]);
-  }
+  std::vector<bool> sliding = config.sliding_layers(depth);
+  while (std::ssize(sliding) < depth) sliding.push_back(has_window && !rotated[sliding.size()]);
+  read_windows(config, sliding, has_window, model);
   model.trained_length = config.size("max_position_embeddings", kMaxPositions, 32768);
   model.positional = in_layers(rope_spec(config.json(), one_rope(config, 2e6), plan.head_width, model), rotated);
   return model;

@@ -68,7 +68,8 @@ Architecture t5_body(Config& config, const Binder& weights) {
   // A head that was trained as the embedding reads the states times 1 / sqrt(width). The final norm takes that over.
   const bool scaled = config.task() == Task::language_model && config["model_type"].string() != "mt5" &&
                       config.flag("scale_decoder_outputs", config["tie_word_embeddings"].boolean(true));
-  for (float& gain : model.decoder->final_norm.gain) gain /= scaled ? std::sqrt(static_cast<float>(model.width())) : 1;
+  if (!scaled) return model;
+  for (float& gain : model.decoder->final_norm.gain) gain /= std::sqrt(static_cast<float>(model.width()));
   return model;
 }
 

@@ -44,9 +44,6 @@ class Commit : public Hub {
     EXPECT_FALSE(model.has("vocab.txt"));
     model.copy_found(folder);
   }
-  void write(const std::string& name, const std::string& bytes) {
-    home_.write("hub/models--acme--tiny/" + name, bytes);
-  }
 };
 
 TEST_F(Commit, StaysWhenAnotherProgramMovesTheBranch) {
@@ -172,7 +169,7 @@ TEST_F(Commit, TheListOfFilesSettlesABare404) {
   EXPECT_EQ(logged, "");
   mirror(nullptr);
   copy_all(copy, options);
-  EXPECT_NE(logged.find("a b.json"), std::string::npos);
+  EXPECT_TRUE(logged.contains("a b.json"));
 }
 
 TEST_F(Commit, ACopyAsksAgainAboutABelieved404) {

@@ -111,7 +111,7 @@ TEST_F(Download, ASideFileIsAbsentWhileTheHubCannotBeAsked) {
 TEST_F(Download, FilesComeFromOneCommitOfTheRevision) {
   EXPECT_TRUE(Repository("acme/tiny@refs/pr/1").find("model.safetensors"));
   EXPECT_EQ(read_file(cached("refs/refs/pr/1")), kCommit);
-  EXPECT_NE(server_.requests("GET").at(0).path.find(kCommit), std::string::npos);
+  EXPECT_TRUE(server_.requests("GET").at(0).path.contains(kCommit));
   EXPECT_TRUE(fails_with([] { Repository("acme/tiny@v9"); }, {"v9", "no such revision"}));
 }
 
@@ -188,7 +188,7 @@ TEST_F(Download, TheNextRunGoesOnFromWhereOneStopped) {
 TEST_F(Download, ADamagedPartialFileIsReplaced) {
   for (const size_t size : {5, 26, 40}) {
     fs::remove_all(cached(""));
-    home_.write("hub/models--acme--tiny/blobs/" + kWeights.hash + ".incomplete", std::string(size, '?'));
+    write("blobs/" + kWeights.hash + ".incomplete", std::string(size, '?'));
     EXPECT_EQ(weights(), kWeights.contents);
   }
 }
@@ -276,7 +276,7 @@ TEST_F(Download, ANameWithoutItsOwnerIsFoundAsInSentenceTransformers) {
     return Repository(name, std::move(options)).find("config.json")->lexically_normal().string();
   };
   serve_as("cross-encoder");
-  EXPECT_TRUE(cached_as("tiny").find("models--cross-encoder--tiny") != std::string::npos);
+  EXPECT_TRUE(cached_as("tiny").contains("models--cross-encoder--tiny"));
   EXPECT_EQ(cached_as("tiny", {.offline = true}), cached_as("cross-encoder/tiny"));
   serve_as("cross-encoder", 400);
   EXPECT_TRUE(fails_with([&] { cached_as("tiny"); }, {"HTTP 400"}));
@@ -334,7 +334,7 @@ TEST_F(Download, ASubfolderIsNamedWithItsRevision) {
 TEST_F(Download, AFileSystemWithoutLocksStillWorks) {
   for (const int error : {ENOSYS, ENOLCK, EOPNOTSUPP}) {
     fs::remove_all(cached(""));
-    const fs::path theirs = home_.write("hub/models--acme--tiny/blobs/" + kWeights.hash + ".incomplete", "abc");
+    const fs::path theirs = write("blobs/" + kWeights.hash + ".incomplete", "abc");
     flock_error = error;
     EXPECT_NO_THROW(EXPECT_EQ(weights(), kWeights.contents));
     flock_error = 0;
@@ -370,7 +370,7 @@ TEST_F(Download, ABare404MeansAbsentOnlyFromAServerThatHasTheModel) {
 }
 
 TEST_F(Download, ACacheThatTakesNoNotesStillWorks) {
-  home_.write("hub/models--acme--tiny/.no_exist", "a file where a folder should be");
+  write(".no_exist", "a file where a folder should be");
   EXPECT_FALSE(Repository(kModel).find("modules.json"));
 }
 

@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -84,6 +83,10 @@ class Hub : public testing::Test {
   /// `change` may alter each reply before it is sent.
   void tamper(std::function<void(const Request&, Reply&)> change);
   std::filesystem::path cached(const std::string& name) const { return home_.path() / "hub/models--acme--tiny" / name; }
+  /// Writes a file in the model's folder of the cache.
+  std::filesystem::path write(const std::string& name, const std::string& bytes) const {
+    return home_.write("hub/models--acme--tiny/" + name, bytes);
+  }
 
   TempFolder home_;
   Environment environment_;

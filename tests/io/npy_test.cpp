@@ -28,7 +28,7 @@ TEST(Npy, WritesTheHeaderThatNumpyWrites) {
   using Shape = std::vector<size_t>;
   EXPECT_EQ(io::npy_header(Shape{2, 3, 4}), read_file(fixture("npy/f4.npy")).substr(0, 128));
   EXPECT_EQ(io::npy_header(Shape{SIZE_MAX, SIZE_MAX}).size(), 128);
-  EXPECT_NE(io::npy_header(Shape{3}).find("(3,)"), std::string::npos);
+  EXPECT_TRUE(io::npy_header(Shape{3}).contains("(3,)"));
   EXPECT_EQ(array_of(io::npy_header(Shape{0, 7})).shape, (Shape{0, 7}));
 }
 

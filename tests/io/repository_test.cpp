@@ -96,9 +96,6 @@ class Cache : public Hub {
     write("refs/main", kCommit);
     write(std::string("snapshots/") + kCommit + "/config.json", kConfig.contents);
   }
-  void write(const std::string& name, const std::string& bytes) {
-    home_.write("hub/models--acme--tiny/" + name, bytes);
-  }
   void TearDown() override { EXPECT_TRUE(server_.requests().empty()); }
 };
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "io/weights.h"
 #include "support/support.h"
 
 namespace sextant::test {

@@ -1,6 +1,7 @@
 // The files are those that tests/reference/make_torch_files.py had torch.save write.
 #include "io/torch_file.h"
 
+#include "io/weights.h"
 #include "support/support.h"
 
 namespace sextant::test {

@@ -1,6 +1,6 @@
 // Encoder-decoders and beams, against what tests/reference/make_encoder_decoders.py got from transformers.
 #include "cases.h"
-#include "io/safetensors.h"
+#include "io/weights.h"
 
 namespace sextant::test {
 namespace {

@@ -59,12 +59,11 @@ TEST(Families, GiveAnInputTheSameRowsInAnyBatch) {
       const Input longer = test.inputs()[0], shorter = test.inputs()[1];
       const Input own(std::vector<int>(longer.tokens->begin() + 3, longer.tokens->begin() + 26));
       const std::vector<float> alone = model.forward({own}).values.values;
-      const double tolerance = precision == Precision::f32 ? 1e-5 : 0;
       for (const Input& other : {own, shorter, longer}) {
         const std::vector<float> before = model.forward({own, other}).values.values;
         const std::vector<float> after = model.forward({other, own}).values.values;
-        EXPECT_TRUE(near(std::span(before).first(alone.size()), alone, tolerance)) << name;
-        EXPECT_TRUE(near(std::span(after).last(alone.size()), alone, tolerance)) << name;
+        EXPECT_TRUE(near(std::span(before).first(alone.size()), alone, 0)) << name;
+        EXPECT_TRUE(near(std::span(after).last(alone.size()), alone, 0)) << name;
       }
     }
   }

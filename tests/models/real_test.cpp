@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "cases.h"
-#include "io/safetensors.h"
+#include "io/weights.h"
 
 namespace sextant::test {
 namespace {

@@ -74,13 +74,12 @@ bool may_refuse(std::string_view key, const io::Json& base) {
   constexpr std::string_view kRefused[] = {"split_special_tokens",
                                            "fast_tokenizer_files",
                                            "init_inputs",
-                                           "num_beams",
                                            "exponential_decay_length_penalty",
                                            "encoder_repetition_penalty",
                                            "encoder_no_repeat_ngram_size",
                                            "guidance_scale",
                                            "watermarking_config"};
-  return std::ranges::count(kRefused, key) > 0;
+  return std::ranges::contains(kRefused, key);
 }
 
 class SavedBy : public testing::TestWithParam<int> {};
@@ -102,8 +101,7 @@ TEST_P(SavedBy, EachSettingGivesTransformersResultOrIsRefusedByName) {
         ++compared;
       } catch (const std::exception& error) {
         const auto [key, value] = change.members().at(0).second.members().at(0);
-        EXPECT_TRUE(may_refuse(key, base) && std::string_view(error.what()).find(key) != std::string_view::npos)
-            << error.what();
+        EXPECT_TRUE(may_refuse(key, base) && std::string_view(error.what()).contains(key)) << error.what();
       }
     }
   }
