@@ -36,6 +36,11 @@ std::map<int, AddedToken> read_added_tokens(const io::Json& list, const Vocabula
   return tokens;
 }
 
+int find_added(const std::map<int, AddedToken>& tokens, std::string_view content) {
+  const auto found = std::ranges::find_if(tokens, [&](const auto& entry) { return entry.second.content == content; });
+  return found != tokens.end() ? found->first : kNoToken;
+}
+
 TokenFinder::TokenFinder(const std::map<int, AddedToken>& tokens, const Normalizer* normalizer) {
   for (const auto& [id, token] : tokens) {
     if (token.normalized == (normalizer != nullptr)) tokens_.push_back(token);

@@ -30,6 +30,9 @@ AddedToken read_added_token(std::string_view content, int id, const io::Json& fl
 /// The "added_tokens" list, by id. A token has the vocabulary's id if it is there, and otherwise the next free one.
 std::map<int, AddedToken> read_added_tokens(const io::Json& list, const Vocabulary& vocabulary);
 
+/// The id of the token that is spelled so, or kNoToken.
+int find_added(const std::map<int, AddedToken>& tokens, std::string_view content);
+
 /// Finds added tokens in text, leftmost first and then longest.
 class TokenFinder {
  public:

@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "tokenizer/conversion.h"
 #include "tokenizer/language_tokens.h"
 #include "tokenizer/steps.h"
@@ -12,6 +10,10 @@ namespace sextant::tokenizer {
 namespace {
 
 io::Json built(const std::string& text) { return io::Json::parse(text, kSettingsFile); }
+
+io::Json after_whitespace_split(const std::string& step) {
+  return built(fmt::format(R"({{"type": "Sequence", "pretokenizers": [{{"type": "WhitespaceSplit"}}, {}]}})", step));
+}
 
 io::Json find_step(const io::Json& stage, std::string_view key, std::string_view type) {
   for (const io::Json& step : list_steps(stage, key)) {
@@ -26,15 +28,15 @@ class ClassSteps {
       : settings_(settings), file_(file), recipe_(recipe) {}
 
   void apply(const Vocabulary& vocabulary) {
-    constexpr int kSmallestPatched = 100'001;
-    if (is_old_ && vocabulary.count() >= kSmallestPatched && settings_.use("fix_mistral_regex").boolean(false)) {
+    // With this key, version 4 replaces the pattern of a large vocabulary.
+    if (is_old_ && vocabulary.count() > 100'000 && settings_.use("fix_mistral_regex").boolean(false)) {
       refuse(settings_.use("fix_mistral_regex"));
     }
     const io::Json names = settings_.use("model_input_names");
     const bool usual = kind_ == generic
                            ? is_old_
                            : kind_ == deberta || (kind_ == bert && settings_.tokenizer_class().name != "DistilBert");
-    recipe_.types = names ? names.dump().find(R"("token_type_ids")") != std::string::npos : usual;
+    recipe_.types = names ? names.dump().contains(R"("token_type_ids")") : usual;
 
     set_casing();
     if (kind_ == llama) {
@@ -134,8 +136,7 @@ class ClassSteps {
     }
     const char* scheme = in_file ? "never" : "always";
     recipe_.decoder = built(metaspace(scheme, true));
-    recipe_.pre_tokenizer = built(fmt::format(
-        R"({{"type": "Sequence", "pretokenizers": [{{"type": "WhitespaceSplit"}}, {}]}})", metaspace(scheme, true)));
+    recipe_.pre_tokenizer = after_whitespace_split(metaspace(scheme, true));
     settings_.overrule("prefix space", scheme);
   }
 
@@ -143,8 +144,7 @@ class ClassSteps {
   void split_at_spaces() {
     const io::Json step = recipe_.pre_tokenizer;
     if (step["type"].string("") != "Metaspace" || read_prepend_scheme(step) != Prepend::always) return;
-    recipe_.pre_tokenizer = built(
-        fmt::format(R"({{"type": "Sequence", "pretokenizers": [{{"type": "WhitespaceSplit"}}, {}]}})", step.dump()));
+    recipe_.pre_tokenizer = after_whitespace_split(step.dump());
   }
 
   void set_deberta_steps() {
@@ -191,9 +191,9 @@ class ClassSteps {
   /// The token that has a role, and its id, as a post-processor writes them.
   std::pair<std::string, int> special(std::string_view role) {
     const std::string_view content = settings_.token(role);
-    const auto found = std::ranges::find(recipe_.added, content, [](auto& entry) { return entry.second.content; });
-    if (found == recipe_.added.end()) settings_.use(role).fail("names no token, but every input needs that one");
-    return {io::json_string(content), found->first};
+    const int id = find_added(recipe_.added, content);
+    if (id == kNoToken) settings_.use(role).fail("names no token, but every input needs that one");
+    return {io::json_string(content), id};
   }
 
   std::string enclosing_step() {
@@ -269,15 +269,10 @@ class ClassSteps {
   const io::Json& file_;
   Recipe& recipe_;
   const TokenizerClass::Kind kind_ = settings_.tokenizer_class().kind;
-  const bool is_old_ = settings_.version() == 4;
+  const bool is_old_ = settings_.version() == 4;  // of transformers
 };
 
 }  // namespace
-
-std::string metaspace(std::string_view scheme, bool split) {
-  return fmt::format(R"({{"type": "Metaspace", "replacement": "▁", "prepend_scheme": "{}", "split": {}}})", scheme,
-                     split);
-}
 
 void apply_class(Settings& settings, const io::Json& file, const Vocabulary& vocabulary, Recipe& recipe) {
   ClassSteps(settings, file, recipe).apply(vocabulary);

@@ -128,6 +128,11 @@ io::Json convert_merges(Settings& settings, const io::Json& vocabulary, const Vo
                          std::move(source));
 }
 
+std::string metaspace(std::string_view scheme, bool split) {
+  return fmt::format(R"({{"type": "Metaspace", "replacement": "▁", "prepend_scheme": "{}", "split": {}}})", scheme,
+                     split);
+}
+
 std::string piece_steps(Settings& settings, std::string_view charsmap) {
   const TokenizerClass& named = settings.tokenizer_class();
   const bool is_old = settings.version() == 4;

@@ -17,6 +17,8 @@ io::Json convert_merges(Settings& settings, const io::Json& vocabulary, const Vo
 
 io::Json convert_pieces(Settings& settings, SentencePiece model, std::string source);
 
+/// A Metaspace step.
+std::string metaspace(std::string_view scheme, bool split);
 /// The normalizer and the pre-tokenizer that the class puts before a SentencePiece model, as members of an object.
 std::string piece_steps(Settings& settings, std::string_view charsmap);
 

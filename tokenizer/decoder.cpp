@@ -1,4 +1,4 @@
-
+// The steps that turn tokens back into text.
 #include <charconv>
 #include <optional>
 #include <utility>
@@ -39,7 +39,7 @@ void clean_up(std::string& text, bool contracts) {
       {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"},
   };
   for (const auto& [from, to] : kChanges) {
-    if (text.find(from) == std::string::npos || (from == " do not" && !contracts)) continue;
+    if (!text.contains(from) || (from == " do not" && !contracts)) continue;
     text = replaced(Pattern::literal(std::string(from)), text, to);
   }
 }

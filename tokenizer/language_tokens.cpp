@@ -32,7 +32,7 @@ std::vector<std::string> fixed_language_tokens(Settings& settings) {
   }
   std::vector<std::string> tokens;
   for (const auto name : std::views::split(names, ' ')) {
-    tokens.push_back(fmt::format("{0}{1}{0}", kind == m2m100 ? "__" : "", std::string_view(name.begin(), name.end())));
+    tokens.push_back(fmt::format("{0}{1}{0}", kind == m2m100 ? "__" : "", std::string_view(name)));
   }
   if (kind == mbart) tokens.resize(25);
   return tokens;
@@ -58,7 +58,7 @@ int find_languages(Settings& settings, const Vocabulary& vocabulary, Recipe& rec
     // People add languages to these, so any added token of their shape is one.
     for (const auto& [id, token] : recipe.added) {
       const std::string& name = token.content;
-      if (name[0] >= 'a' && name[0] <= 'z' && name.find('_') != name.npos) languages.ids.emplace(name, id);
+      if (name[0] >= 'a' && name[0] <= 'z' && name.contains('_')) languages.ids.emplace(name, id);
     }
     if (kind == mbart || (kind == nllb && settings.use("legacy_behaviour").boolean(false))) {
       languages.layout = Languages::Layout::source_last;

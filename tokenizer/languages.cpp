@@ -18,8 +18,7 @@ int Languages::id(std::string_view name) const {
         "the language {} cannot be named: the model's tokenizer has no language tokens", io::excerpt(name)));
   }
   constexpr size_t kShown = 8;
-  const auto names = std::views::keys(ids);
-  std::vector<std::string_view> known(names.begin(), names.end());
+  std::vector<std::string_view> known(std::from_range, std::views::keys(ids));
   std::ranges::stable_partition(known, [&](std::string_view each) { return each.starts_with(name.substr(0, 2)); });
   known.resize(std::min(known.size(), kShown));
   throw std::invalid_argument(fmt::format("the model has no language {}; it has {}{}", io::excerpt(name),

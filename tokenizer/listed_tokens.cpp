@@ -33,7 +33,7 @@ std::vector<Mention> special_mentions(Settings& settings, const io::Json& file) 
   if (is_new) {
     for (const auto& [key, value] : settings.config().members()) {
       const bool is_token = value.is_string() || (value.is_object() && value.has("__type"));
-      if (is_token && key.ends_with("_token") && std::ranges::count(kRoles, key) == 0) {
+      if (is_token && key.ends_with("_token") && !std::ranges::contains(kRoles, key)) {
         mention(settings.use(key), true, true);
       }
     }

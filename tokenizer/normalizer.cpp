@@ -1,4 +1,4 @@
-
+// The steps that rewrite text before it is split.
 #include "tokenizer/pattern.h"
 #include "tokenizer/steps.h"
 #include "tokenizer/unicode.h"

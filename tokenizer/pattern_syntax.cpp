@@ -54,7 +54,7 @@ class Translator {
 
  private:
   std::string_view rest() const { return text_.substr(at_); }
-  bool next_is(std::string_view any) const { return at_ < text_.size() && any.find(text_[at_]) != std::string::npos; }
+  bool next_is(std::string_view any) const { return at_ < text_.size() && any.contains(text_[at_]); }
   bool take(std::string_view form) { return rest().starts_with(form) && (at_ += form.size(), true); }
   std::string_view take_digits() {
     const size_t start = at_;
@@ -240,7 +240,7 @@ class Translator {
       name += static_cast<char>(text_[at_] | 0x20);
     }
     // Any other name must be a script's. Without "sc:", PCRE2 would add the characters that scripts share.
-    const bool is_shared = kSharedProperties.find(' ' + name + ' ') != std::string_view::npos;
+    const bool is_shared = kSharedProperties.contains(' ' + name + ' ');
     const std::string set = name == "punct"   ? "\\p{P}"
                             : name == "digit" ? "\\p{Nd}"
                             : name == "alnum" ? "\\p{Alphabetic}\\p{Nd}"

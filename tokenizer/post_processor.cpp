@@ -1,4 +1,4 @@
-
+// The special tokens around a text or a pair, and the trimming of offsets.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -32,9 +32,8 @@ PostProcessor::PostProcessor(const std::vector<io::Json>& steps, const std::func
     } else if (type == "BertProcessing" || type == "RobertaProcessing") {
       const int cls = special_id(step["cls"]), sep = special_id(step["sep"]);
       pair_ = single_ = {{cls, 0}, {kFirstText, 0}, {sep, 0}};
-      const Template rest = type == "BertProcessing" ? Template{{kSecondText, 1}, {sep, 1}}
-                                                     : Template{{sep, 0}, {kSecondText, 0}, {sep, 0}};
-      pair_.insert(pair_.end(), rest.begin(), rest.end());
+      pair_.append_range(type == "BertProcessing" ? Template{{kSecondText, 1}, {sep, 1}}
+                                                  : Template{{sep, 0}, {kSecondText, 0}, {sep, 0}});
     } else {
       refuse(step["type"]);
     }

@@ -1,4 +1,4 @@
-
+// The steps that cut text into words.
 #include <fmt/format.h>
 
 #include <array>

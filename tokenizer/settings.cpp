@@ -12,68 +12,46 @@
 namespace sextant::tokenizer {
 namespace {
 
-using ClassKind = TokenizerClass::Kind;
+using enum TokenizerClass::Kind;
 using RoleTokens = decltype(TokenizerClass::tokens);
 
 constexpr std::string_view kEndOfText = "<|endoftext|>";
 constexpr RoleTokens kBertTokens{"", "", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"};
 constexpr RoleTokens kRobertaTokens{"<s>", "</s>", "<unk>", "</s>", "<pad>", "<s>", "<mask>"};
-constexpr std::string_view kWords = "vocab.txt", kMerged = "vocab.json", kFairseq = "sentencepiece.bpe.model";
+constexpr RoleTokens kGemmaTokens{"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"};
+constexpr RoleTokens kDebertaTokens{"[CLS]", "[SEP]", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"};
+constexpr RoleTokens kT5Tokens{"", "</s>", "<unk>", "", "<pad>"};
+constexpr std::string_view kFairseq = "sentencepiece.bpe.model";
 constexpr TokenizerClass kClasses[] = {
-    {"PreTrained", ClassKind::generic, {}},
-    {"Bert", ClassKind::bert, kBertTokens, kWords},
-    {"DistilBert", ClassKind::bert, kBertTokens, kWords},
-    {"Electra", ClassKind::bert, kBertTokens, kWords},
-    {"MPNet", ClassKind::mpnet, {"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"}, kWords},
-    {"Roberta", ClassKind::roberta, kRobertaTokens, kMerged},
-    {"Bart", ClassKind::roberta, kRobertaTokens, kMerged},
-    {"XLMRoberta", ClassKind::xlm_roberta, kRobertaTokens, kFairseq},
-    {"Camembert", ClassKind::xlm_roberta, kRobertaTokens},
-    {"GPT2", ClassKind::gpt2, {kEndOfText, kEndOfText, kEndOfText}, kMerged},
-    {"GPTNeoX", ClassKind::gpt_neox, {kEndOfText, kEndOfText, kEndOfText}},
-    {"Qwen2", ClassKind::qwen2, {"", kEndOfText, kEndOfText, "", kEndOfText}, kMerged},
-    {"Bloom", ClassKind::bloom, {"<s>", "</s>", "<unk>", "", "<pad>"}},
-    {"Llama", ClassKind::llama, {"<s>", "</s>", "<unk>"}, "tokenizer.model"},
-    {"Gemma", ClassKind::gemma, {"<bos>", "<eos>", "<unk>", "", "<pad>", "", "<mask>"}, "tokenizer.model"},
-    {"DebertaV2", ClassKind::deberta, {"[CLS]", "[SEP]", "[UNK]", "[SEP]", "[PAD]", "[CLS]", "[MASK]"}, "spm.model"},
-    {"T5", ClassKind::t5, {"", "</s>", "<unk>", "", "<pad>"}, "spiece.model"},
-    {"MT5", ClassKind::t5, {"", "</s>", "<unk>", "", "<pad>"}, "spiece.model"},
-    {"MBart", ClassKind::mbart, kRobertaTokens, kFairseq},
-    {"MBart50", ClassKind::mbart50, kRobertaTokens, kFairseq},
-    {"Nllb", ClassKind::nllb, kRobertaTokens, kFairseq},
-    {"M2M100", ClassKind::m2m100, {"<s>", "</s>", "<unk>", "</s>", "<pad>"}, kFairseq},
-    {"Marian", ClassKind::marian, {"", "</s>", "<unk>", "", "<pad>"}, "source.spm"},
+    {"PreTrained", generic},
+    {"Bert", bert, kBertTokens, "vocab.txt", {"bert", "nomic_bert"}},
+    {"DistilBert", bert, kBertTokens, "vocab.txt", {"distilbert"}},
+    {"Electra", bert, kBertTokens, "vocab.txt", {"electra"}},
+    {"MPNet", mpnet, {"<s>", "</s>", "[UNK]", "</s>", "<pad>", "<s>", "<mask>"}, "vocab.txt", {"mpnet"}},
+    {"Roberta", roberta, kRobertaTokens, "vocab.json", {"roberta"}},
+    {"Bart", roberta, kRobertaTokens, "vocab.json", {"bart"}},
+    {"XLMRoberta", xlm_roberta, kRobertaTokens, kFairseq, {"xlm-roberta"}},
+    {"Camembert", xlm_roberta, kRobertaTokens, "", {"camembert"}},
+    {"GPT2", gpt2, {kEndOfText, kEndOfText, kEndOfText}, "vocab.json", {"gpt2"}},
+    {"GPTNeoX", gpt_neox, {kEndOfText, kEndOfText, kEndOfText}, "", {"gpt_neox"}},
+    {"Qwen2", qwen2, {"", kEndOfText, kEndOfText, "", kEndOfText}, "vocab.json", {"qwen2", "qwen3"}},
+    {"Bloom", bloom, {"<s>", "</s>", "<unk>", "", "<pad>"}, "", {"bloom"}},
+    {"Llama", llama, {"<s>", "</s>", "<unk>"}, "tokenizer.model", {"llama", "mistral"}},
+    {"Gemma", gemma, kGemmaTokens, "tokenizer.model", {"gemma3", "gemma3_text"}},
+    {"DebertaV2", deberta, kDebertaTokens, "spm.model", {"deberta-v2"}},
+    {"T5", t5, kT5Tokens, "spiece.model", {"t5", "mt5"}},
+    {"MT5", t5, kT5Tokens, "spiece.model"},
+    {"MBart", mbart, kRobertaTokens, kFairseq, {"mbart"}},
+    {"MBart50", mbart50, kRobertaTokens, kFairseq},
+    {"Nllb", nllb, kRobertaTokens, kFairseq},
+    {"M2M100", m2m100, {"<s>", "</s>", "<unk>", "</s>", "<pad>"}, kFairseq, {"m2m_100"}},
+    {"Marian", marian, kT5Tokens, "source.spm", {"marian"}},
 };
-
-/// The class of a "model_type" whose files name none.
-constexpr std::pair<std::string_view, std::string_view> kUsualClasses[] = {{"bart", "Bart"},
-                                                                           {"bert", "Bert"},
-                                                                           {"bloom", "Bloom"},
-                                                                           {"camembert", "Camembert"},
-                                                                           {"deberta-v2", "DebertaV2"},
-                                                                           {"distilbert", "DistilBert"},
-                                                                           {"electra", "Electra"},
-                                                                           {"gemma3", "Gemma"},
-                                                                           {"gemma3_text", "Gemma"},
-                                                                           {"gpt2", "GPT2"},
-                                                                           {"gpt_neox", "GPTNeoX"},
-                                                                           {"llama", "Llama"},
-                                                                           {"m2m_100", "M2M100"},
-                                                                           {"marian", "Marian"},
-                                                                           {"mbart", "MBart"},
-                                                                           {"mistral", "Llama"},
-                                                                           {"mpnet", "MPNet"},
-                                                                           {"mt5", "T5"},
-                                                                           {"nomic_bert", "Bert"},
-                                                                           {"qwen2", "Qwen2"},
-                                                                           {"qwen3", "Qwen2"},
-                                                                           {"roberta", "Roberta"},
-                                                                           {"t5", "T5"},
-                                                                           {"xlm-roberta", "XLMRoberta"}};
+constexpr const TokenizerClass* kGenericClass = kClasses;
 
 /// Null for a class that is not among kClasses.
 const TokenizerClass* find_class(std::string_view name) {
-  if (name == "TokenizersBackend") return kClasses;
+  if (name == "TokenizersBackend") return kGenericClass;
   for (const std::string_view suffix : {"Fast", "Tokenizer"}) {
     if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
   }
@@ -81,10 +59,17 @@ const TokenizerClass* find_class(std::string_view name) {
   return found != std::end(kClasses) ? found : nullptr;
 }
 
+const TokenizerClass* usual_class(std::string_view family) {
+  for (const TokenizerClass& each : kClasses) {
+    if (std::ranges::contains(each.families, family)) return &each;
+  }
+  return kGenericClass;
+}
+
 }  // namespace
 
 Settings::Settings(const io::Repository& repository, const io::Json& file, Report& report)
-    : report_(report), config_(repository.json(kSettingsFile)), file_(file ? kWholeFile : "") {
+    : report_(report), config_(repository.json(kSettingsFile)), file_(file ? "tokenizer.json" : "") {
   const io::Json model = repository.side_json("config.json");
   has_defaults_ = !file || (config_ && model["model_type"].string("") != "sextant");
 
@@ -103,6 +88,8 @@ Settings::Settings(const io::Repository& repository, const io::Json& file, Repor
     token_map_ = read("special_tokens_map.json");
     token_ids_ = read("added_tokens.json");
   }
+  for (const auto& [key, value] : config_.members()) stated_[key] = {value, kSettingsFile};
+  for (const auto& [key, value] : token_map_.members()) stated_[key] = {value, "special_tokens_map.json"};
 
   if (!config_["init_inputs"].items().empty()) refuse(config_["init_inputs"]);
   if (config_["fast_tokenizer_files"]) refuse(config_["fast_tokenizer_files"]);
@@ -111,9 +98,9 @@ Settings::Settings(const io::Repository& repository, const io::Json& file, Repor
 void Settings::choose_older_file(const io::Repository& repository, const io::Json& stated) {
   if (class_ != nullptr && !class_->file.empty() && repository.has(std::string(class_->file))) {
     file_ = class_->file;
-  } else if (!stated && repository.has(std::string(kWords))) {
+  } else if (!stated && repository.has("vocab.txt")) {
     class_ = find_class("Bert");
-    file_ = kWords;
+    file_ = "vocab.txt";
   } else if (stated) {
     // Other classes, such as BertJapaneseTokenizer, use the same files in ways of their own.
     for (const TokenizerClass& other : kClasses) {
@@ -129,8 +116,7 @@ void Settings::choose_class(const io::Repository& repository, const io::Json& mo
   used_.emplace(kKey);
   const io::Json stated = config_[kKey] ? config_[kKey] : model[kKey];
   const std::string_view family = model["model_type"].string("");
-  const auto* usual = std::ranges::find(kUsualClasses, family, [](const auto& entry) { return entry.first; });
-  class_ = find_class(stated.string(usual != std::end(kUsualClasses) ? usual->second : "PreTrained"));
+  class_ = stated ? find_class(stated.string()) : usual_class(family);
   // Marian and M2M100 have no tokenizer.json in transformers, which would pass over one.
   if (class_ != nullptr && class_->runs_sentencepiece() && repository.has(std::string(class_->file))) file_.clear();
   if (file_.empty()) choose_older_file(repository, stated);
@@ -145,35 +131,34 @@ void Settings::choose_class(const io::Repository& repository, const io::Json& mo
   // Version 5 has no class for BLOOM, and for some families it distrusts the class that the files name.
   const TokenizerClass* named = class_;
   if (version_ == 5 && has_tokenizer_json()) {
-    if (family == "mistral" || family == "modernbert" || family == "phi3" || class_->kind == ClassKind::bloom)
-      class_ = kClasses;
-    if (family == "llama" && !stated) class_ = kClasses;
+    const bool distrusted = family == "mistral" || family == "modernbert" || family == "phi3";
+    if (distrusted || class_->kind == bloom || (family == "llama" && !stated)) class_ = kGenericClass;
     if (family == "qwen2") class_ = find_class("Qwen2");
   }
   const char* source = config_[kKey] ? kSettingsFile : "config.json";
   report_.settings.push_back({std::string(kKey),
-                              fmt::format("{}Tokenizer{}", class_->name, class_ == kClasses ? "Fast" : ""),
+                              fmt::format("{}Tokenizer{}", class_->name, class_ == kGenericClass ? "Fast" : ""),
                               stated && class_ == named ? source : "default"});
 }
 
 io::Json Settings::use(std::string_view key) {
-  const bool in_map = token_map_.has(key);
-  io::Json value = in_map ? token_map_[key] : config_[key];
+  if (!has(key)) return config_[key];  // absent, but with a place for errors
+  const auto& [value, source] = stated_.at(key);
   if (used_.emplace(key).second && value) {
     std::string shown = value.dump();
     if (value.is_object()) {
-      shown = value.has("content") ? value["content"].dump() : fmt::format("{} tokens", value.members().size());
+      shown = value.has("content") ? value["content"].dump() : fmt::format("{} tokens", value.size());
     } else if (value.is_array() && key.ends_with("_tokens")) {
-      shown = fmt::format("{} tokens", value.items().size());
+      shown = fmt::format("{} tokens", value.size());
     }
-    report_.settings.push_back({std::string(key), shown, in_map ? "special_tokens_map.json" : kSettingsFile});
+    report_.settings.push_back({std::string(key), shown, source});
   }
   return value;
 }
 
 std::string_view Settings::token(std::string_view role) {
   if (has(role)) return content_of(use(role));
-  if (version_ == 4 && class_->kind == ClassKind::gemma && role == "mask_token") return "";
+  if (version_ == 4 && class_->kind == gemma && role == "mask_token") return "";
   return has_defaults_ ? class_->tokens.at(std::ranges::find(kRoles, role) - kRoles.begin()) : "";
 }
 

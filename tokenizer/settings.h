@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "io/json.h"
 #include "io/repository.h"
@@ -16,7 +16,6 @@
 namespace sextant::tokenizer {
 
 inline constexpr const char* kSettingsFile = "tokenizer_config.json";
-inline constexpr const char* kWholeFile = "tokenizer.json";
 inline constexpr auto kRoles = std::to_array<std::string_view>(
     {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"});
 
@@ -47,6 +46,7 @@ struct TokenizerClass {
   Kind kind;
   std::array<std::string_view, kRoles.size()> tokens;  // its default for each role
   std::string_view file;                               // what it reads where there is no tokenizer.json
+  std::array<std::string_view, 2> families;            // each "model_type" that has it by default
 
   bool is_wordpiece() const { return kind == Kind::bert || kind == Kind::mpnet; }
   /// These run the SentencePiece library itself. The others convert its model for the tokenizers library.
@@ -64,12 +64,12 @@ class Settings {
   /// The file that the tokenizer is read from. If it is empty, the model has no tokenizer, and nothing else here
   /// counts.
   const std::string& file() const { return file_; }
-  bool has_tokenizer_json() const { return file_ == kWholeFile; }
+  bool has_tokenizer_json() const { return file_ == "tokenizer.json"; }
   /// Whether the class's defaults count. They do not for a tokenizer.json that transformers had no part in.
   bool has_defaults() const { return has_defaults_; }
 
   /// Whether a key is stated, even as null.
-  bool has(std::string_view key) const { return token_map_.has(key) || config_.has(key); }
+  bool has(std::string_view key) const { return stated_.contains(key); }
   /// The value of a key, which `inspect` then shows as applied.
   io::Json use(std::string_view key);
   const io::Json& config() const { return config_; }
@@ -92,6 +92,7 @@ class Settings {
 
   Report& report_;
   io::Json config_, token_map_, token_ids_;
+  std::map<std::string_view, std::pair<io::Json, const char*>> stated_;  // each key's value, and its file
   const TokenizerClass* class_ = nullptr;
   int version_ = 4;
   std::string file_;
@@ -121,9 +122,6 @@ struct Recipe {
   bool strips = false;    // and those at both ends
   Languages languages;
 };
-
-/// A Metaspace step.
-std::string metaspace(std::string_view scheme, bool split);
 
 /// Adds the tokens that the settings list, or give a role.
 void add_listed_tokens(Settings& settings, const io::Json& file, const Vocabulary& vocabulary, Recipe& recipe);

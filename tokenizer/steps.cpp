@@ -13,9 +13,7 @@ std::vector<io::Json> list_steps(const io::Json& stage, std::string_view key) {
   if (stage["type"].string() != "Sequence") return {stage};
   if (!stage[key]) stage[key].fail("is missing");
   std::vector<io::Json> steps;
-  for (const io::Json& item : stage[key].items()) {
-    for (const io::Json& step : list_steps(item, key)) steps.push_back(step);
-  }
+  for (const io::Json& item : stage[key].items()) steps.append_range(list_steps(item, key));
   return steps;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <ranges>
 #include <set>
 #include <stdexcept>
 
@@ -24,8 +25,7 @@ void check_start_is_known(const std::vector<io::Json>& normalizers, const std::v
     return type == "BertNormalizer" || type == "StripAccents" || (type == "Strip" && step["strip_left"].boolean()) ||
            (type == "Replace" && step["content"].string().empty());
   });
-  for (size_t i = 0; i < pre_tokenizers.size(); ++i) {
-    const io::Json& step = pre_tokenizers[i];
+  for (const auto& [i, step] : std::views::enumerate(pre_tokenizers)) {
     if (step["type"].string() == "Metaspace" && read_prepend_scheme(step) == Prepend::first &&
         (start_may_vanish || (i > 0 && !normalizers.empty()))) {
       step["prepend_scheme"].fail("is \"first\", which is not supported after these steps");
@@ -145,7 +145,7 @@ std::vector<int> Tokenizer::Stages::encode(std::string_view text, std::string_vi
   const auto encode_word = [&](std::string_view word, const uint32_t* /*origins*/) {
     model->encode(word, scratch, ids);
   };
-  const auto encode_with_care = [&](std::string_view word, const uint32_t* its_origins) {
+  const auto encode_and_place = [&](std::string_view word, const uint32_t* its_origins) {
     const size_t first = ids.size();
     encode_unbarred(*model, word, barred, scratch, ids);
     if (offsets == nullptr) return;
@@ -157,7 +157,7 @@ std::vector<int> Tokenizer::Stages::encode(std::string_view text, std::string_vi
     }
   };
   using Take = PreTokenizer::Take;
-  const Take take = barred.empty() && offsets == nullptr ? Take(std::cref(encode_word)) : std::cref(encode_with_care);
+  const Take take = barred.empty() && offsets == nullptr ? Take(std::cref(encode_word)) : std::cref(encode_and_place);
   // Takes the added tokens out of a piece, and calls between(part, is_first) for the text around them.
   const auto take_added = [&](const TokenFinder& finder, Piece piece, std::string_view its_marks, const auto& between) {
     const auto found = [&](int id, size_t begin, size_t end) {
@@ -254,17 +254,13 @@ std::string_view Tokenizer::bytes(int id) const {
 std::string_view Tokenizer::token(int id) const { return stages_->token(id); }
 
 int Tokenizer::id(std::string_view token) const {
-  const auto added = std::ranges::find(stages_->added, token, [](auto& entry) { return entry.second.content; });
-  return added != stages_->added.end() ? added->first : stages_->model->vocabulary().find(token);
+  const int added = find_added(stages_->added, token);
+  return added != kNoToken ? added : stages_->model->vocabulary().find(token);
 }
 
 std::string_view Tokenizer::subword_prefix() const { return stages_->model->subword_prefix(); }
 
-std::vector<int> Tokenizer::added_ids() const {
-  std::vector<int> ids;
-  for (const auto& [id, token] : stages_->added) ids.push_back(id);
-  return ids;
-}
+std::vector<int> Tokenizer::added_ids() const { return {std::from_range, std::views::keys(stages_->added)}; }
 
 bool Tokenizer::is_special(int id) const { return stages_->is_special(id); }
 

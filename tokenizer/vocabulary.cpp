@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
+
+#include "io/file.h"
 
 namespace sextant::tokenizer {
 
@@ -56,11 +56,9 @@ Vocabulary Vocabulary::read(const io::Json& object) {
 }
 
 Vocabulary read_vocab_txt(const std::filesystem::path& file) {
-  std::ostringstream contents;
-  if (!(contents << std::ifstream(file, std::ios::binary).rdbuf())) {
-    throw std::runtime_error(fmt::format("{} is empty or cannot be read", file.string()));
-  }
-  std::string_view rest = contents.view();
+  const std::string contents = io::File(file).contents(size_t{256} << 20);  // the limit of a JSON file too
+  if (contents.empty()) throw std::runtime_error(file.string() + " is empty");
+  std::string_view rest = contents;
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
   std::vector<std::string_view> tokens;
   while (!rest.empty()) {

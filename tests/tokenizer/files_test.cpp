@@ -43,6 +43,8 @@ TEST(Load, RefusesABadVocabTxt) {
   const auto load = [&] { Tokenizer::load(io::Repository(folder.path())); };
   folder.write("vocab.txt", "");
   EXPECT_TRUE(test::fails_with(load, {"vocab.txt", "empty"}));
+  std::filesystem::resize_file(folder.path() / "vocab.txt", (256 << 20) + 1);
+  EXPECT_TRUE(test::fails_with(load, {"vocab.txt", "over the limit"}));
   folder.write("vocab.txt", "[UNK]\ncaf\xE9\n");
   EXPECT_TRUE(test::fails_with(load, {"vocab.txt", "line 2", "UTF-8"}));
   folder.write("vocab.txt", "a\n");
