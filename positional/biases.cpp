@@ -1,9 +1,8 @@
 // What the terms of a layer add to the scores.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "positional/layer_schemes.h"
 

@@ -42,7 +42,7 @@ Array first_rows(const std::vector<float>& values, size_t rows, size_t columns) 
 Array far_turns(const std::vector<float>& values, size_t rows, size_t length, size_t pairs) {
   Array turns{{3, length, pairs}, {}};
   for (const Turn turn : {kFarKey, kFarBehind, kFarAhead}) {
-    std::copy_n(&values[turn * rows * pairs], length * pairs, std::back_inserter(turns.values));
+    turns.values.append_range(std::span(values).subspan(turn * rows * pairs, length * pairs));
   }
   return turns;
 }

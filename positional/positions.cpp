@@ -116,8 +116,8 @@ struct Positions::State {
     // Relative vectors can be as large as a model's weights, so one set of them serves every shorter input too.
     const bool serves_all =
         tables->reuse_key == 0 && pair_tables == 0 && std::ranges::count(tables->vectors, nullptr) < geometry.layers;
-    if (tables->first == 0)
-      cache.insert(tables, serves_all ? 1 : tables->rows == rows && !reads_length ? shortest : length);
+    const bool serves_step = tables->rows == rows && !reads_length;
+    if (tables->first == 0) cache.insert(tables, serves_all ? 1 : serves_step ? shortest : length);
     return tables;
   }
 };

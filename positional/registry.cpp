@@ -61,7 +61,7 @@ Registry& registry() {
 
 bool is_built_in(const std::string& name) {
   static const std::vector<SchemeInfo> list = built_in_schemes();
-  return std::ranges::count(list, name, &SchemeInfo::name) > 0;
+  return std::ranges::contains(list, name, &SchemeInfo::name);
 }
 
 }  // namespace sextant::positional
@@ -76,7 +76,7 @@ void register_scheme(SchemeInfo scheme) {
   if (!scheme.make) throw std::invalid_argument("the scheme \"" + scheme.name + "\" has no function that makes it");
   auto& [mutex, list] = positional::registry();
   const std::scoped_lock lock(mutex);
-  if (scheme.name == positional::kNative || std::ranges::count(list, scheme.name, &SchemeInfo::name) > 0) {
+  if (scheme.name == positional::kNative || std::ranges::contains(list, scheme.name, &SchemeInfo::name)) {
     throw std::invalid_argument("the scheme name \"" + scheme.name + "\" is taken");
   }
   list.push_back(std::move(scheme));

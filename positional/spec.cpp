@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <iterator>
 #include <stdexcept>
 #include <utility>
 
@@ -12,6 +11,7 @@ namespace sextant::positional {
 namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n";
+constexpr size_t kMaxOptions = 256;  // of a term: each is compared with the others
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
@@ -78,6 +78,9 @@ SpecTerm parse_term(std::string_view text, int layers) {
     } else {
       term.options.push_back({key, value});
     }
+    if (term.options.size() > kMaxOptions) {
+      throw std::invalid_argument(fmt::format("{}: its options are over the limit of {}", term.name, kMaxOptions));
+    }
   }
   return term;
 }
@@ -120,7 +123,7 @@ Spec following(const SpecTerm& term, const Spec& native) {
       const bool adopted = term.states_layers && parent_of[layer] < 0 && parent == 0;
       child.layers[layer] = term.layers[layer] && (parent_of[layer] == parent || adopted);
     }
-    if (std::ranges::count(child.layers, true) > 0) terms.push_back(std::move(child));
+    if (std::ranges::contains(child.layers, true)) terms.push_back(std::move(child));
   }
   return terms;
 }
@@ -168,7 +171,7 @@ Spec inherit(const Spec& spec, const Spec& native) {
   Spec terms;
   for (const SpecTerm& term : spec) {
     if (term.name != kNative) {
-      std::ranges::move(following(term, native), std::back_inserter(terms));
+      terms.append_range(following(term, native));
       continue;
     }
     if (native.empty()) throw std::invalid_argument("native is a checkpoint's own scheme, and there is no checkpoint");
@@ -185,7 +188,7 @@ std::string spec_text(const Spec& spec) {
     for (const SpecOption& option : term.options) {
       text += fmt::format("{}{}={}", std::exchange(separator, ','), option.key, option.value);
     }
-    if (term.states_layers || std::ranges::count(term.layers, false) > 0) {
+    if (term.states_layers || std::ranges::contains(term.layers, false)) {
       text += fmt::format("{}layers={}", separator, layers_text(term.layers));
     }
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 #include <set>
 #include <stdexcept>
 
@@ -38,7 +39,7 @@ class TermOptions : public SchemeOptions {
   }
   std::string choice(std::string_view key, std::initializer_list<std::string_view> choices) const override {
     std::string value = text(key, choices.size() > 0 ? *choices.begin() : "");
-    if (std::ranges::count(choices, value) == 0) {
+    if (!std::ranges::contains(choices, value)) {
       throw std::invalid_argument(fmt::format("{} must be {}, not \"{}\"", key, fmt::join(choices, " or "), value));
     }
     return value;
@@ -81,7 +82,7 @@ Term make_term(const SpecTerm& spec, const SchemeInfo& info, const Geometry& geo
   if (!term.scheme) throw std::invalid_argument("its function made no scheme");
   term.hooks = term.scheme->hooks();
   const bool adds = term.hooks.add || term.hooks.bias || term.hooks.pair_bias || term.hooks.relative_vectors;
-  if ((adds || term.hooks.rotate) && !options.was_read("scale")) {
+  if ((adds || term.hooks.rotate) && !options.was_read("scale")) {  // a scheme that reads it applies it
     (adds ? term.scale : term.angle_scale) = options.number("scale", 1);
   }
   std::erase_if(term.spec.options, [&](const SpecOption& option) {
@@ -96,8 +97,7 @@ Term make_term(const SpecTerm& spec, const SchemeInfo& info, const Geometry& geo
 
 /// Maps apply left to right, so the way back from positions to tokens is right to left.
 double tokens_within(const Terms& terms, int layer, double positions, bool with_scalings) {
-  for (size_t index = terms.size(); index-- > 0;) {
-    const Term& term = terms[index];
+  for (const Term& term : std::views::reverse(terms)) {
     if (!term.spec.layers[layer] || ((term.hooks.rotate || term.hooks.far_positions) && !with_scalings)) continue;
     positions = term.scheme->stretch(positions);
     if (std::isnan(positions)) throw std::invalid_argument(term.spec.name + ": stretch() gave no number");

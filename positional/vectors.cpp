@@ -23,9 +23,7 @@ void check_vectors(const Array& table, const Term& term, const Geometry& geometr
 Array by_head(const Array& table, size_t width) {
   Array heads{{table.columns() / width, table.rows(), width}, {}};
   for (size_t column = 0; column < table.columns(); column += width) {
-    for (size_t row = 0; row < table.rows(); ++row) {
-      heads.values.insert(heads.values.end(), &table.row(row)[column], &table.row(row)[column] + width);
-    }
+    for (size_t row = 0; row < table.rows(); ++row) heads.values.append_range(table.row(row).subspan(column, width));
   }
   return heads;
 }

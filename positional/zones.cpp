@@ -82,10 +82,10 @@ std::shared_ptr<const ZoneTable> LayerSchemes::zones() const {
                                  : context_.causal ? std::vector<int>{kFarBehind, kNear}
                                                    : std::vector<int>{kFarBehind, kNear, kFarAhead};
   auto table = std::make_shared<ZoneTable>();
-  for (size_t range = 0; range < ranges; ++range) std::ranges::copy(turns, std::back_inserter(table->turns));
+  for (size_t range = 0; range < ranges; ++range) table->turns.append_range(turns);
   for (int row = 0; row < extent_.count(); ++row) {
-    const int query = extent_.first + row,
-              window = far.empty() ? extent_.rows : std::min(far[row].window, extent_.rows);
+    const int query = extent_.first + row;
+    const int window = far.empty() ? extent_.rows : std::min(far[row].window, extent_.rows);
     const KeyRange by_turn[] = {
         {query - window + 1, query + window}, {0, query - window + 1}, {query + window, extent_.rows}};
     visible[row].resize(ranges);

@@ -133,7 +133,8 @@ class Rope : public Scheme {
     rotation_.gain = options.positive("gain", std::sqrt(1 + std::log(std::max(factor_, 1.0)) / std::log(original_)));
   }
 
-  double base_, scale_;
+  double base_;
+  double scale_;  // not left to the general scale=, since YaRN and Llama 3 choose pairs by their scaled frequencies
   int pairs_, original_;
   std::string scaling_;
   double factor_ = 1;

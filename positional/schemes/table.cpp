@@ -17,9 +17,19 @@ void require_shape(bool fits, const Array& table, const std::string& expected) {
   throw std::invalid_argument("the table is [" + shape + "], but " + expected);
 }
 
-class AddedTable : public Scheme {
+/// A table with a row for each position.
+class ByPosition : public Scheme {
  public:
-  AddedTable(Array table, size_t width) : table_(std::move(table)) {
+  explicit ByPosition(Array table) : table_(std::move(table)) {}
+  double longest() const override { return table_.rows(); }
+
+ protected:
+  Array table_;
+};
+
+class AddedTable : public ByPosition {
+ public:
+  AddedTable(Array table, size_t width) : ByPosition(std::move(table)) {
     require_shape(table_.shape.size() == 2 && table_.columns() == width, table_,
                   "kind=add needs [length, " + std::to_string(width) + "]");
   }
@@ -27,10 +37,6 @@ class AddedTable : public Scheme {
   void add(double position, std::span<double> row, const Context& /*context*/) const override {
     between_rows(table_, position, row);
   }
-  double longest() const override { return table_.rows(); }
-
- private:
-  Array table_;
 };
 
 class AngleTable : public Scheme {
@@ -108,9 +114,9 @@ class PairTable : public Scheme {
   size_t length_;
 };
 
-class GainsTable : public Scheme {
+class GainsTable : public ByPosition {
  public:
-  GainsTable(Array table, size_t head_width, bool for_keys) : table_(std::move(table)), for_keys_(for_keys) {
+  GainsTable(Array table, size_t head_width, bool for_keys) : ByPosition(std::move(table)), for_keys_(for_keys) {
     require_shape(table_.shape.size() == 2 && table_.columns() == head_width, table_,
                   "gains need [length, " + std::to_string(head_width) + "]");
   }
@@ -119,10 +125,8 @@ class GainsTable : public Scheme {
                      const Context& /*context*/) const override {
     between_rows(table_, position, for_keys_ ? key : query);
   }
-  double longest() const override { return table_.rows(); }
 
  private:
-  Array table_;
   bool for_keys_;
 };
 
@@ -131,9 +135,9 @@ int table_index(double value) {
   return static_cast<int>(std::clamp(value, -0x1p30, 0x1p30));
 }
 
-class KeysTable : public Scheme {
+class KeysTable : public ByPosition {
  public:
-  explicit KeysTable(Array table) : table_(std::move(table)) {
+  explicit KeysTable(Array table) : ByPosition(std::move(table)) {
     require_shape(table_.shape.size() == 3 && table_.shape[2] == 2, table_, "kind=keys needs [length, ranges, 2]");
   }
 
@@ -144,15 +148,11 @@ class KeysTable : public Scheme {
       ranges.push_back({table_index(bounds[at]), table_index(bounds[at + 1])});
     return ranges;
   }
-  double longest() const override { return table_.rows(); }
-
- private:
-  Array table_;
 };
 
-class FarTable : public Scheme {
+class FarTable : public ByPosition {
  public:
-  explicit FarTable(Array table) : table_(std::move(table)) {
+  explicit FarTable(Array table) : ByPosition(std::move(table)) {
     require_shape(table_.shape.size() == 2 && table_.columns() == 4, table_, "kind=far needs [length, 4]");
   }
 
@@ -160,10 +160,6 @@ class FarTable : public Scheme {
     const auto column = [&](size_t index) { return between_rows(table_, position, index); };
     return {table_index(between_rows(table_, std::floor(position), 0)), column(1), column(2), column(3)};
   }
-  double longest() const override { return table_.rows(); }
-
- private:
-  Array table_;
 };
 
 class VectorsTable : public Scheme {

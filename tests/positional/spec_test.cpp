@@ -82,6 +82,9 @@ TEST(Spec, NamesEachMistake) {
   EXPECT_TRUE(fails_with([] { over("rope", "native+rope:base=5"); }, {"two rotations"}));
   EXPECT_TRUE(fails_with([] { over("rope:bsae=5", "native"); }, {"no option \"bsae\""}));
   EXPECT_TRUE(fails_with([] { make_positions("none", {.heads = 0}); }, {"from 1"}));
+  std::string crowded = "rope:base=1";
+  for (int option = 0; option < 256; ++option) crowded += ",k" + std::to_string(option) + "=1";
+  EXPECT_TRUE(fails_with([&] { over("", crowded); }, {"over the limit of 256"}));
 }
 
 TEST(Spec, MovesTheLengthLimit) {

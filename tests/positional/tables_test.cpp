@@ -9,36 +9,32 @@
 namespace sextant::positional {
 namespace {
 
-/// A scheme made of whichever functions a test sets.
-struct Hooked : Scheme {
-  std::function<double(double)> on_place = [](double position) { return position; };
-  std::function<double(double, const Context&)> on_bias = [](double, const Context&) { return 0; };
+using Bias = std::function<double(double distance, const Context&)>;
 
-  double place(double position, const Context& /*context*/) const override { return on_place(position); }
-  double bias(int /*head*/, double distance, const Context& context) const override {
-    return on_bias(distance, context);
-  }
-};
-
-std::string registered(const Hooked& scheme) {
-  const std::string name = "hooked" + std::to_string(schemes().size());
-  register_scheme({.name = name, .make = [scheme](const SchemeOptions&) { return std::make_unique<Hooked>(scheme); }});
+/// Registers a scheme, and returns its name.
+template <class Kind>
+std::string registered(const Kind& scheme) {
+  const std::string name = "scheme" + std::to_string(schemes().size());
+  register_scheme({.name = name, .make = [scheme](const SchemeOptions&) { return std::make_unique<Kind>(scheme); }});
   return name;
 }
 
-std::string biasing(const std::function<double(double, const Context&)>& bias) {
-  Hooked scheme;
-  scheme.on_bias = bias;
-  return registered(scheme);
+std::string biasing(const Bias& bias) {
+  struct Biasing : Scheme {
+    explicit Biasing(Bias given) : answer(std::move(given)) {}
+    double bias(int /*head*/, double distance, const Context& context) const override {
+      return answer(distance, context);
+    }
+    Bias answer;
+  };
+  return registered(Biasing(bias));
 }
 
 std::string logarithmic() {
   struct Logarithmic : Scheme {
     double place(double position, const Context& /*context*/) const override { return std::log1p(position); }
   };
-  const std::string name = "logarithmic" + std::to_string(schemes().size());
-  register_scheme({.name = name, .make = make_scheme<Logarithmic>});
-  return name;
+  return registered(Logarithmic());
 }
 
 TEST(Tables, AreAbsentWhereASchemeSaysNothing) {
@@ -190,13 +186,13 @@ TEST(TableCache, DropsWhatWasUsedLongestAgo) {
 TEST(TableCache, AnswersWhileAnotherThreadIsInAHook) {
   std::binary_semaphore entered(0), may_leave(0);
   std::atomic<bool> waited_in_vain = false;
-  const Positions positions = make_positions(biasing([&](double distance, const Context&) {
-                                               if (distance != 100) return 1;
-                                               entered.release();
-                                               waited_in_vain = !may_leave.try_acquire_for(std::chrono::seconds(20));
-                                               return 1;
-                                             }),
-                                             {.heads = 1});
+  const std::string waiting = biasing([&](double distance, const Context&) {
+    if (distance != 100) return 1;
+    entered.release();
+    waited_in_vain = !may_leave.try_acquire_for(std::chrono::seconds(20));
+    return 1;
+  });
+  const Positions positions = make_positions(waiting, {.heads = 1});
   const auto cached = positions.tables(10);
   std::thread other([&] { positions.tables(128); });
   entered.acquire();
@@ -206,38 +202,26 @@ TEST(TableCache, AnswersWhileAnotherThreadIsInAHook) {
   EXPECT_FALSE(waited_in_vain);
 }
 
-struct Band : Scheme {
-  double bias(int head, double distance, const Context& context) const override {
-    return std::abs(distance) > 2.2 && std::abs(distance) < 2.4 && head == 1 ? 1
-                                                                             : Scheme::bias(head, distance, context);
-  }
-};
-
-struct Root : Scheme {
-  double place(double position, const Context& /*context*/) const override { return 4 * std::sqrt(position); }
-};
-
 struct FarOnly : Scheme {
   double bias(int /*head*/, double distance, const Context& /*context*/) const override { return distance > 9 ? 1 : 0; }
   double longest() const override { return 16; }
 };
 
 TEST(Hooks, ABiasThatIsZeroNearlyEverywhereIsKept) {
-  register_scheme({.name = "band", .make = make_scheme<Band>});
-  register_scheme({.name = "root", .make = make_scheme<Root>});
-  const Array biases = tables_of("root+band", 40).biases;
+  const auto band = [](double distance) { return std::abs(distance) > 2.2 && std::abs(distance) < 2.3 ? 1 : 0; };
+  const std::string banded = biasing([&](double distance, const Context&) { return band(distance); });
+  const Array biases = tables_of(logarithmic() + "+" + banded, 40).biases;
   ASSERT_EQ(biases.shape, (std::vector<size_t>{4, 40, 40}));
   for (int query = 0; query < 40; ++query) {
     for (int key = 0; key < 40; ++key) {
-      const double apart = 4 * std::abs(std::sqrt(key) - std::sqrt(query));
-      EXPECT_EQ(biases.row(1)[query * 40 + key], apart > 2.2 && apart < 2.4 ? 1 : 0);
+      EXPECT_EQ(biases.row(1)[query * 40 + key], band(std::log1p(key) - std::log1p(query)));
     }
   }
 }
 
 TEST(Hooks, ABiasThatIsZeroNearbyIsStillRelative) {
-  register_scheme({.name = "far_only", .make = make_scheme<FarOnly>});
-  EXPECT_EQ(tables_of("far_only+shift:by=100", 16).biases.values, tables_of("far_only", 16).biases.values);
+  const std::string name = registered(FarOnly());
+  EXPECT_EQ(tables_of(name + "+shift:by=100", 16).biases.values, tables_of(name, 16).biases.values);
 }
 
 TEST(Tables, ADecodingStepGetsTheLastRowsOfItsLength) {
