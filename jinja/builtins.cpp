@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <ranges>
 
 namespace sextant::jinja {
 namespace {
@@ -90,11 +91,7 @@ List pairs_of(const Value& mapping) {
   return pairs;
 }
 
-Value values_of(Self self, Given) {
-  List values;
-  for (const auto& [key, value] : self.members()) values.push_back(value);
-  return values;
-}
+List values_of(const Dict& members) { return std::ranges::to<List>(std::views::values(members)); }
 
 Value sort_key(const Value& item, const Value& case_sensitive, const Value& attribute) {
   const Value key = attribute_of(item, attribute);
@@ -106,7 +103,7 @@ Value sorted(const Value& items, const Value& reverse, const Value& case_sensiti
   Dict keyed;
   for (const Value& item : all.items()) keyed.emplace_back(sort_key(item, case_sensitive, attribute), item);
   sort_by_key(keyed, reverse.is_true());
-  return values_of(std::move(keyed), {});
+  return values_of(keyed);
 }
 
 Value without_repeats(Self self, Given given) {
@@ -116,7 +113,7 @@ Value without_repeats(Self self, Given given) {
     Value key = sort_key(item, given[0], given[1]);
     if (find_member(seen, key) == nullptr) seen.emplace_back(std::move(key), item);
   }
-  return {values_of(std::move(seen), {}).items(), Type::iterator};
+  return {values_of(seen), Type::iterator};
 }
 
 template <bool kFirst>
@@ -222,7 +219,7 @@ const Builtins& methods_of(const Value& object) {
       {"get", {{"key", "default"}, member_or_default}},
       {"items", {{}, [](Self self, Given) { return Value(pairs_of(self)); }}},
       {"keys", {{}, [](Self self, Given) { return self.iterated(); }}},
-      {"values", {{}, values_of}},
+      {"values", {{}, [](Self self, Given) { return Value(values_of(self.members())); }}},
   };
   static const Builtins none;
   return object.is(Type::text) ? of_text : object.is(Type::dict) ? of_dict : none;
@@ -238,8 +235,9 @@ std::pair<std::string, Arguments> inner_call(const Arguments& outer, size_t inde
 // select, reject, selectattr and rejectattr
 Value selected(std::string_view name, Self self, const Arguments& arguments) {
   const bool by_attribute = name.ends_with("attr");
-  if (by_attribute && arguments.positional.empty())
+  if (by_attribute && arguments.positional.empty()) {
     throw std::invalid_argument(std::string(name) + " has no attribute");
+  }
   const auto [test, rest] = inner_call(arguments, by_attribute);
   const Value all = self.is_true() ? self.iterated() : Value(List());
   List kept;
@@ -262,6 +260,23 @@ Value mapped(Self self, const Arguments& arguments) {
     if (filter.empty() && results.back().is(Type::undefined) && given[1].is_given()) results.back() = given[1];
   }
   return {std::move(results), Type::iterator};
+}
+
+// The tests that take no argument.
+bool passes(std::string_view name, Self subject) {
+  static const std::map<std::string_view, Type> types = {
+      {"undefined", Type::undefined}, {"none", Type::none},   {"boolean", Type::boolean}, {"integer", Type::integer},
+      {"float", Type::real},          {"string", Type::text}, {"mapping", Type::dict}};
+  const bool is_iterable =
+      subject.is(Type::undefined) || subject.is(Type::text) || subject.has_items() || subject.is(Type::dict);
+  if (types.contains(name)) return subject.is(types.at(name));
+  if (name == "defined") return !subject.is(Type::undefined);
+  if (name == "number") return subject.is_number();
+  if (name == "true" || name == "false") return subject.is(Type::boolean) && subject.is_true() == (name == "true");
+  if (name == "odd" || name == "even") return (subject.integer() % 2 != 0) == (name == "odd");
+  if (name == "iterable") return is_iterable;
+  if (name == "sequence") return is_iterable && !subject.is(Type::iterator);
+  throw Unsupported("the test " + io::excerpt(name));
 }
 
 }  // namespace
@@ -296,36 +311,21 @@ Value apply_filter(std::string_view name, const Value& subject, const Arguments&
   if (name == "select" || name == "reject" || name == "selectattr" || name == "rejectattr") {
     return selected(name, subject, arguments);
   }
-  return run_builtin(filters(), "filter",
-                     name == "d"       ? "default"
-                     : name == "count" ? "length"
-                                       : name,
-                     subject, arguments);
+  if (name == "d") name = "default";
+  if (name == "count") name = "length";
+  return run_builtin(filters(), "filter", name, subject, arguments);
 }
 
 bool apply_test(std::string_view name, const Value& subject, const Arguments& arguments) {
-  static const std::map<std::string_view, Type> types = {
-      {"undefined", Type::undefined}, {"none", Type::none},   {"boolean", Type::boolean}, {"integer", Type::integer},
-      {"float", Type::real},          {"string", Type::text}, {"mapping", Type::dict}};
   static const std::map<std::string_view, std::string_view> relations = {
       {"eq", "=="}, {"equalto", "=="}, {"==", "=="}, {"ne", "!="}, {"!=", "!="}, {"lt", "<"},  {"<", "<"},
       {"le", "<="}, {"<=", "<="},      {"gt", ">"},  {">", ">"},   {"ge", ">="}, {">=", ">="}, {"in", "in"}};
   const auto other = [&] { return arguments.values(name, {{"other"}})[0]; };
   if (relations.contains(name)) return apply_operator(relations.at(name), subject, other()).is_true();
   if (name == "sameas") return subject.type() == other().type() && subject == other();
-
-  const auto plain = [&](bool holds) { return arguments.match(name, {}), holds; };
-  const bool is_iterable =
-      subject.is(Type::undefined) || (subject.type() >= Type::text && subject.type() <= Type::dict);
-  if (types.contains(name)) return plain(subject.is(types.at(name)));
-  if (name == "defined") return plain(!subject.is(Type::undefined));
-  if (name == "number") return plain(subject.is_number());
-  if (name == "true" || name == "false")
-    return plain(subject.is(Type::boolean) && subject.is_true() == (name == "true"));
-  if (name == "odd" || name == "even") return plain((subject.integer() % 2 != 0) == (name == "odd"));
-  if (name == "iterable") return plain(is_iterable);
-  if (name == "sequence") return plain(is_iterable && !subject.is(Type::iterator));
-  throw Unsupported("the test " + io::excerpt(name));
+  const bool holds = passes(name, subject);
+  arguments.match(name, {});  // refuses any
+  return holds;
 }
 
 Value apply_method(std::string_view name, const Value& object, const Arguments& arguments) {

@@ -101,8 +101,8 @@ class Lexer {
       } else if (peek() == '"' || peek() == '\'') {
         read_string();
       } else {
-        const bool is_pair = peek(1) == '=' ? TextView(U"=!<>").find(peek()) != Text::npos
-                                            : peek(1) == peek() && (peek() == '/' || peek() == '*');
+        const bool is_pair =
+            peek(1) == '=' ? TextView(U"=!<>").contains(peek()) : peek(1) == peek() && (peek() == '/' || peek() == '*');
         add(Token::Kind::symbol, to_utf8(advance(is_pair ? 2 : 1)));
       }
     }

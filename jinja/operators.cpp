@@ -35,7 +35,7 @@ Value concatenated(const Value& left, const Value& right) {
   if (left.is(Type::text)) return left.text() + right.text();
   if (left.type() != right.type()) right.fail("a list of the same kind");
   List items = left.items();
-  items.insert(items.end(), right.items().begin(), right.items().end());
+  items.append_range(right.items());
   return {std::move(items), left.type()};
 }
 
@@ -47,7 +47,7 @@ Value repeated(const Value& part, int64_t times) {
       append(text, part.text());
     } else {
       spend_steps(part.items().size());
-      items.insert(items.end(), part.items().begin(), part.items().end());
+      items.append_range(part.items());
     }
   }
   return part.is(Type::text) ? Value(std::move(text)) : Value(std::move(items), part.type());

@@ -47,7 +47,7 @@ class Parser {
     line_ = next().line;
     return tokens_[std::min(at_++, tokens_.size() - 1)];
   }
-  bool sees(Words words) const { return std::ranges::count(words, next().spelling) > 0; }
+  bool sees(Words words) const { return std::ranges::contains(words, next().spelling); }
   bool take(std::string_view word) { return sees({word}) && (advance(), true); }
   void expect(std::string_view word) {
     if (!take(word)) fail(io::json_string(word));
@@ -204,7 +204,7 @@ class Parser {
     if (level == std::size(kLevels)) return filtered(unary());
     if (kLevels[level][0].empty()) return take("not") ? make(Form::negation, "", operation(level)) : comparison(level);
     Node node = operation(level + 1);
-    while (!next().spelling.empty() && std::ranges::count(kLevels[level], next().spelling) > 0) {
+    while (!next().spelling.empty() && std::ranges::contains(kLevels[level], next().spelling)) {
       node = make(Form::binary, advance().spelling, std::move(node));
       add(node, operation(level + 1));
     }
@@ -242,6 +242,7 @@ class Parser {
     const Descent descent(depth_);
     if (!sees({"-", "+"})) return postfix(primary());
     const int64_t sign = advance().spelling == "-" ? -1 : 1;
+    // As sign * (x - 0). The subtraction refuses what is no number, which a product would repeat.
     return make(Form::binary, "*", constant(sign), make(Form::binary, "-", unary(), constant(int64_t{0})));
   }
 

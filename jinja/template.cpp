@@ -41,7 +41,7 @@ Value range(const List& given) {
 
 Value formatted_time(const Text& format, const std::tm& now) {
   const std::string pattern = to_utf8(format) + ' ';  // so that only a failure gives nothing
-  if (pattern.find("%f") != std::string::npos) throw Unsupported("%f in a date");
+  if (pattern.contains("%f")) throw Unsupported("%f in a date");
   char buffer[256];
   const size_t size = pattern.size() < sizeof buffer ? std::strftime(buffer, sizeof buffer, pattern.c_str(), &now) : 0;
   if (size == 0) throw Unsupported("a date of over 254 bytes");
@@ -110,7 +110,7 @@ class Interpreter {
       case Form::set:
         assign(parts[0], evaluate(parts[1], scope), scope);
         break;
-      default:
+      default:  // a macro
         scope.variables[node.name] = Value::function(&node);
     }
     return Flow::onward;
@@ -152,7 +152,7 @@ class Interpreter {
     for (const Scope* scope = &innermost; scope != nullptr; scope = scope->outer, spend_characters(name.size())) {
       if (const auto found = scope->variables.find(name); found != scope->variables.end()) return found->second;
     }
-    return std::ranges::count(kFunctions, name) > 0 ? Value::function(nullptr) : Value::undefined(name);
+    return std::ranges::contains(kFunctions, name) ? Value::function(nullptr) : Value::undefined(name);
   }
 
   Value evaluate(const Node& node, const Scope& scope) {
@@ -227,7 +227,7 @@ class Interpreter {
         all.named.emplace_back(from_utf8(part.name), std::move(value));
       } else {
         spend_steps(value.members().size());
-        all.named.insert(all.named.end(), value.members().begin(), value.members().end());
+        all.named.append_range(value.members());
       }
     }
     return all;

@@ -106,7 +106,7 @@ Text with_capitals(TextView text, Capitals capitals) {
     character += (capital ? upper : lower) - code;
     if (capitals == Capitals::first) capital = false;
     if (capitals == Capitals::python_words) capital = upper == lower;
-    if (capitals == Capitals::jinja_words) capital = is_white(code) || TextView(U"-({[<").find(code) != TextView::npos;
+    if (capitals == Capitals::jinja_words) capital = is_white(code) || TextView(U"-({[<").contains(code);
   }
   return result;
 }

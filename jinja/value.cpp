@@ -59,7 +59,7 @@ void Value::fail(std::string_view wanted) const {
                                     "a namespace",        "a function"};
   const std::string_view name = is(Type::undefined) ? std::get<std::string_view>(data_) : "";
   if (!name.empty()) throw std::invalid_argument(fmt::format("\"{}\" is undefined", name));
-  throw std::invalid_argument(fmt::format("{} stands where {} should", kNames[static_cast<int>(type_)], wanted));
+  throw std::invalid_argument(fmt::format("{} stands where {} should", kNames[std::to_underlying(type_)], wanted));
 }
 
 int64_t Value::integer() const {
@@ -156,8 +156,7 @@ Value Value::slice(const Value& start, const Value& stop, const Value& step) con
 
 bool Value::contains(const Value& item) const {
   if (is(Type::text)) return find_text(text(), item.text()) != Text::npos;
-  const Value all = iterated();
-  return std::ranges::find(all.items(), item) != all.items().end();
+  return std::ranges::contains(iterated().items(), item);
 }
 
 bool Value::operator==(const Value& other) const {
