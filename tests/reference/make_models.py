@@ -124,7 +124,7 @@ def save_encoders():
     save("mpnet", tf.MPNetConfig(**SHAPE, **common, max_position_embeddings=162), masked, both)
 
     config = tf.DistilBertConfig(dim=24, n_layers=2, n_heads=3, hidden_dim=32, max_position_embeddings=64, **common)
-    save("distilbert", config, classifier, (masked,), rename=lambda key: key)
+    save("distilbert", config, classifier, (masked,))
     (ROOT / "distilbert" / "vocab.txt").write_text("\n".join(wordpiece_vocabulary()) + "\n")
     (ROOT / "distilbert" / "tokenizer_config.json").write_text('{"do_lower_case": true, "model_max_length": 64}')
 

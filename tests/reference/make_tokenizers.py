@@ -267,27 +267,8 @@ def step_case(stage: str, settings: Json, text: str) -> Json:
 
 def folder_cases() -> list[Json]:
     """The settings that transformers takes from the files beside a vocab.txt or a tokenizer.json."""
-    vocabulary = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        "<s>",
-        "</s>",
-        "<pad>",
-        "<mask>",
-        "cafe",
-        "café",
-        "Café",
-        "北",
-        "北京",
-        "star",
-        "##s",
-        "[",
-        "]",
-        "x",
-    ]
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<s>", "</s>", "<pad>", "<mask>"]
+    vocabulary += ["cafe", "café", "Café", "北", "北京", "star", "##s", "[", "]", "x"]
     text = "Café stars 北京 [MASK] <mask> [mask] [X] Starboard starboards x"
     listed = {"19": added("starboard", normalized=True, single_word=True), "20": added("[X]", special=True)}
     for token in listed.values():

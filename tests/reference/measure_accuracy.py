@@ -103,9 +103,9 @@ class Measurement:
             for index in self.sample(range(len(texts)), count // (3 if small else 10)):
                 actual.append(exact[index])
                 expected.append(reference.encode(texts[index]))
-            runs = [("int8", None, mean_bar, worst_bar)] + [("int8 on AVX2", "avx2", 0.999, 0.995)] * (
-                self.name == "minilm"
-            )
+            runs = [("int8", None, mean_bar, worst_bar)]
+            if self.name == "minilm":
+                runs.append(("int8 on AVX2", "avx2", 0.999, 0.995))
             for label, isa, mean, worst in runs:
                 found = cosines(self.array(["embed"], texts, "int8", isa), exact)
                 met = found.mean() >= mean and found.min() >= worst
@@ -182,24 +182,16 @@ class Measurement:
                 losses = [-rows[range(WINDOW - 1), window[1:]].sum().item() for rows in (fast, exact)]
                 sums += [*losses, (exact.exp() * (exact - fast)).sum().item()]
         fast_loss, exact_loss, divergence = sums / (len(windows) * (WINDOW - 1))
-        figure, met = (
-            f"{np.exp(fast_loss):.2f} / {np.exp(exact_loss):.2f}",
-            abs(np.expm1(fast_loss - exact_loss)) <= 0.01,
-        )
+        figure = f"{np.exp(fast_loss):.2f} / {np.exp(exact_loss):.2f}"
+        met = abs(np.expm1(fast_loss - exact_loss)) <= 0.01
         self.report(f"perplexity at int8 / f32, {len(windows)} windows", figure, "within 1%", met)
         self.report("int8 KL divergence a token", f"{divergence:.4f}", 0.006, divergence <= 0.006)
 
     def greedy(self, model):
         """A continuation is the reference's greedy one if each of its tokens is the reference's first choice there."""
         prompts = [ids[:16] for ids in self.token_ids(spread(lines(self.given.passages), 20))]
-        words = [
-            "generate",
-            "--input",
-            *self.write(prompts),
-            "--max-new-tokens",
-            str(NEW_TOKENS),
-            "--ignore-end-tokens",
-        ]
+        words = ["generate", "--input", *self.write(prompts)]
+        words += ["--max-new-tokens", str(NEW_TOKENS), "--ignore-end-tokens"]
         agrees = []
         for prompt, row in zip(prompts, self.call(*words, "--json", precision="f32"), strict=True):
             choices = model(torch.tensor([prompt + row["tokens"]])).logits[0, len(prompt) - 1 : -1].argmax(-1)
