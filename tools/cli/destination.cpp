@@ -17,7 +17,7 @@ void Destination::declare(CLI::App& app) {
     if (is_compressed(extension)) {
       throw std::invalid_argument(fmt::format("-o {}: the output is not compressed; pipe it to gzip or zstd", name));
     }
-    if (name.empty() || (kinds.empty() ? extension != ".npy" : std::ranges::count(extensions, extension) > 0)) return;
+    if (name.empty() || (kinds.empty() ? extension != ".npy" : std::ranges::contains(extensions, extension))) return;
     const std::string fault =
         kinds.empty() ? "this command writes text, not an array" : "the name should end in " + kinds;
     throw std::invalid_argument(fmt::format("-o {}: {}", name, fault));

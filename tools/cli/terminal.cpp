@@ -60,7 +60,7 @@ std::string printable(std::string_view text, std::string_view keep) {
   std::string safe;
   while (!text.empty()) {
     const auto [code, bytes] = take_character(text);
-    if (code >= 0 && (!steers_terminal(code) || keep.find(bytes) != std::string_view::npos)) {
+    if (code >= 0 && (!steers_terminal(code) || keep.contains(bytes))) {
       safe += bytes;
     } else if (code == '\n' || code == '\t' || code == '\r') {
       safe += code == '\n' ? "\\n" : code == '\t' ? "\\t" : "\\r";

@@ -55,7 +55,7 @@ bool CsvRow::add_line(std::string_view line, std::string_view line_break) {
       cells_.emplace_back(in_quotes_ ? "" : cell);
       line.remove_prefix(in_quotes_ ? line.find('"') + 1 : cell.size());
       quoted_cells_ += in_quotes_ ? 1 : 0;
-      has_bare_quote_ |= has_quoting_ && !in_quotes_ && cell.find('"') != std::string_view::npos;
+      has_bare_quote_ |= has_quoting_ && !in_quotes_ && cell.contains('"');
     }
     if (in_quotes_) {
       if (!take_quoted(line)) return false;

@@ -12,7 +12,7 @@ constexpr std::string_view kNotFinite = "\"nan\uFDD0\"";
 
 // The line with kNotFinite for each NaN, Infinity and -Infinity outside its strings; or nothing, if it has none.
 std::string mark_non_finite(std::string_view line) {
-  if (line.find("NaN") == line.npos && line.find("Infinity") == line.npos) return "";
+  if (!line.contains("NaN") && !line.contains("Infinity")) return "";
   std::string marked;
   size_t copied = 0;
   bool in_string = false;
@@ -57,7 +57,7 @@ io::Json JsonRecord::operator[](std::string_view name) const {
   std::string_view key = name;
   const io::Json parent = parent_of(key);
   io::Json value = parent[key];
-  if (has_marks_ && value.dump().find(kNotFinite) != std::string::npos) {
+  if (has_marks_ && value.dump().contains(kNotFinite)) {
     value.fail("holds NaN or Infinity; for a missing value, write null");
   }
   if (value || parent.has(key)) return value;

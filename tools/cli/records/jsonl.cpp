@@ -32,7 +32,7 @@ class JsonlReader : public RecordReader {
  private:
   const char* other_kind(std::string_view line) const {
     if (!schema().messages && count_token_ids(line) > 1) return "this looks like token ids; to run them, add --tokens";
-    if (schema().messages && line.starts_with('[') && line.find("\"messages\"") == line.npos && line.ends_with(']')) {
+    if (schema().messages && line.starts_with('[') && !line.contains("\"messages\"") && line.ends_with(']')) {
       return R"(this is a bare list, but each line should be like {"messages": [...]})";
     }
     if (line.starts_with('['))

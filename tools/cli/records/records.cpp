@@ -1,9 +1,10 @@
 #include "records/records.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <utf8proc.h>
 
 #include <cstdlib>
+#include <ranges>
 
 #include "records/formats.h"
 
@@ -129,11 +130,8 @@ std::string folded_name(const std::string& name) {
 
 std::string quoted_names(const std::vector<std::string>& names) {
   constexpr size_t kMaxNames = 12;
-  std::string list;
-  for (size_t index = 0; index < names.size() && index < kMaxNames; ++index) {
-    list += (index == 0 ? "" : ", ") + io::excerpt(names[index]);
-  }
-  return names.empty() ? "none" : names.size() > kMaxNames ? list + ", ..." : list;
+  const auto quoted = names | std::views::take(kMaxNames) | std::views::transform(io::excerpt);
+  return names.empty() ? "none" : fmt::format("{}{}", fmt::join(quoted, ", "), names.size() > kMaxNames ? ", ..." : "");
 }
 
 }  // namespace sextant::cli

@@ -16,8 +16,6 @@ constexpr size_t kMaxLookAheadBytes = 1 << 20;
 constexpr size_t kMinExcelRows = 8;  // fewer could be lines of dialogue that happen to hold commas
 constexpr std::string_view kDigits = "0123456789";
 
-bool holds(std::string_view text, char letter) { return text.find(letter) != std::string_view::npos; }
-
 // As "doc-10" follows "doc-9".
 bool follows(std::string_view before, std::string_view after) {
   const auto split = [](std::string_view key) {
@@ -45,8 +43,8 @@ const CsvRow& RowReader::read(std::string_view line) {
   const CsvRow* row = &quoted_;
   if (table_.quoting == Quoting::csv) {
     read_quoted(line);
-  } else if (table_.quoting == Quoting::none || !holds(line, '"')) {
-    is_unlike_excel_ = is_unlike_excel_ || holds(line, ',');
+  } else if (table_.quoting == Quoting::none || !line.contains('"')) {
+    is_unlike_excel_ = is_unlike_excel_ || line.contains(',');
     typed_.add_line(line);
     row = &typed_;
   } else {
@@ -136,7 +134,7 @@ RowReader::Sign RowReader::examine(std::string_view line) {
   }
 
   const auto any_cell_holds = [&](char letter) {
-    return std::ranges::any_of(quoted_.cells(), [&](const std::string& cell) { return holds(cell, letter); });
+    return std::ranges::any_of(quoted_.cells(), [&](const std::string& cell) { return cell.contains(letter); });
   };
   const bool is_all_quoted = table_.key_column && quoted_.quoted_cells() == table_.columns;
   const bool is_fuller_quoted = !all_are_full && quoted_.cells().size() == table_.columns;
@@ -179,7 +177,7 @@ void RowReader::settle(std::string_view line) {
   do {
     const Sign sign = examine(line);
     if (seems_typed_ || seems_quoted_) return;
-    is_unlike_excel_ |= sign == Sign::none && holds(line, ',');
+    is_unlike_excel_ |= sign == Sign::none && line.contains(',');
     has_numbered |= sign == Sign::numbered;
     has_needless |= sign == Sign::needless;
     has_open |= sign == Sign::open;

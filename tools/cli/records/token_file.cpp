@@ -116,7 +116,7 @@ int count_token_ids(std::string_view line) {
   bool in_number = false;
   for (const char letter : line) {
     const bool is_digit = letter >= '0' && letter <= '9';
-    if (!is_digit && kIdEnds.find(letter) == std::string_view::npos) return -1;
+    if (!is_digit && !kIdEnds.contains(letter)) return -1;
     count += is_digit && !in_number ? 1 : 0;
     in_number = is_digit;
   }
