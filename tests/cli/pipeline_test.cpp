@@ -1,11 +1,11 @@
-// A job's three threads, in this process, so that each can be made to wait for another.
+// A job's threads, in this process, so that each can be made to wait for another.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <future>
 
-#include "job/job.h"
+#include "job/array_job.h"
 #include "job/stage.h"
 #include "tool.h"
 
@@ -18,7 +18,7 @@ TEST(Pipeline, ReadsOnWhileABatchIsComputed) {
   ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
   InputFile input({.file = folder.write("first.txt", "a\n"), .more_files = {fifo}});
   const auto compute = [&](const RecordBatch& batch, const Progress&) {
-    if (batch.indices[0] == 0) {
+    if (batch.origins[0].index == 0) {
       const int writer = open(fifo.c_str(), O_WRONLY);  // it returns once the reader has got there
       EXPECT_EQ(write(writer, "b\nc\n", 4), 4);
       close(writer);
@@ -30,6 +30,11 @@ TEST(Pipeline, ReadsOnWhileABatchIsComputed) {
   run_job(input, output, {.compute = compute, .max_inputs = 1});
   alarm(0);
   EXPECT_EQ(test::read_file(name), "abc");
+}
+
+TEST(Rows, AFailureOnAnyThreadIsAnOrdinaryError) {
+  const auto unprintable = [](size_t) -> Row { throw std::out_of_range("no such label"); };
+  EXPECT_TRUE(test::fails_with([&] { make_rows(8, 2, unprintable); }, {"no such label"}));
 }
 
 TEST(Stage, RunsBesideItsOwnerAndStopsAtAFailure) {

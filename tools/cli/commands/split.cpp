@@ -9,10 +9,10 @@ namespace {
 // A document with no id of its own goes by its file, its line, or both.
 JsonRow name_of(const RecordBatch& batch, size_t index, bool is_whole_file) {
   JsonRow row = batch.json(index);
-  if (!batch.ids[index].empty()) return row;
-  if (!batch.names_files) return row.integer("id", batch.lines[index]);
-  return row.raw("id",
-                 printable(io::json_string(is_whole_file ? std::string(batch.files[index]) : batch.place(index))));
+  if (!batch.origins[index].id.empty()) return row;
+  if (!batch.names_files) return row.integer("id", batch.origins[index].line);
+  return row.raw(
+      "id", printable(io::json_string(is_whole_file ? std::string(batch.origins[index].file) : batch.place(index))));
 }
 
 void run_split(CLI::App& app, const Parse& parse) {
@@ -27,9 +27,7 @@ void run_split(CLI::App& app, const Parse& parse) {
   add_number(app, "--max-tokens", options.max_tokens,
              "Of a part, special tokens included, in place of the model's limit", 1);
   add_number(app, "--overlap", options.overlap, "Repeat up to so many tokens of the part before", 0);
-  add_text(app, "--prefix", options.prefix, "Leave room for what embed will put before each part")
-      ->type_name("TEXT")
-      ->check(utf8_fault);
+  add_text(app, "--prefix", options.prefix, "Leave room for what embed will put before each part")->type_name("TEXT");
   parse();
 
   if (source.tokens) throw std::invalid_argument("split reads text, not token ids");

@@ -10,9 +10,7 @@ void ArrayJobOptions::declare(CLI::App& app) {
   model.declare(app);
   add_choice(app, "--long", long_inputs, "What a text past the length limit gets; only embed can chunk",
              {"truncate", "error", "chunk"});
-  add_text(app, "--prefix", call.prefix, "Put before each text, such as \"query: \"")
-      ->type_name("TEXT")
-      ->check(utf8_fault);
+  add_text(app, "--prefix", call.prefix, "Put before each text, such as \"query: \"")->type_name("TEXT");
   app.add_option("--prompt-name", call.prompt_name, "Take the prefix from the checkpoint's prompts")->type_name("NAME");
 }
 
@@ -44,7 +42,7 @@ void run_array_job(const CLI::App& app, const ArrayJobOptions& options, const Ar
       return row;
     }
     JsonRow json = batch.json(index);
-    if (options.top > 0) json.integer("index", batch.indices[index]);
+    if (options.top > 0) json.integer("index", batch.origins[index].index);
     if (output.form == Form::json) array.describe(answer, json);
     json.integer("input_tokens", tokens).boolean("truncated", dropped > 0);
     if (dropped > 0) json.integer("dropped_tokens", dropped);

@@ -9,7 +9,7 @@ namespace {
 
 Row bad_row(const Computation& job, const RecordBatch& batch, size_t index, Destination::Form form, std::string cause) {
   JsonRow json = batch.json(index);
-  if (!batch.names_files) json.integer("line", batch.lines[index]);
+  if (!batch.names_files) json.integer("line", batch.origins[index].line);
   json.raw("error", printable(io::json_string(cause)));
   Row row{.bytes = job.bad_line.empty() ? json.line() : job.bad_line, .array_rows = 1, .error = std::move(cause)};
   if (form == Destination::Form::npy) {
@@ -25,17 +25,17 @@ Row bad_row(const Computation& job, const RecordBatch& batch, size_t index, Dest
 }  // namespace
 
 std::string describe_fault(const RecordBatch& batch, size_t index, const std::string& cause) {
-  return place_in(std::string(batch.files[index]), batch.lines[index]) + ": " + cause;
+  return place_in(std::string(batch.origins[index].file), batch.origins[index].line) + ": " + cause;
 }
 
-std::vector<Row> compute_past_errors(const Computation& job, const RecordBatch& batch,
-                                     const std::vector<std::string>& errors, Destination::Form form,
+std::vector<Row> compute_past_errors(const Computation& job, const RecordBatch& batch, Destination::Form form,
                                      const Progress& progress) {
   std::vector<Row> rows(batch.inputs.size());
   std::vector<std::vector<size_t>> waiting(1);
   for (size_t index = 0; index < rows.size(); ++index) {
-    if (errors[index].empty()) waiting.front().push_back(index);
-    if (!errors[index].empty()) rows[index] = bad_row(job, batch, index, form, errors[index]);
+    const std::string& error = batch.origins[index].error;
+    if (error.empty()) waiting.front().push_back(index);
+    if (!error.empty()) rows[index] = bad_row(job, batch, index, form, error);
   }
   for (std::optional<uint64_t> seed = batch.seed; !waiting.empty();) {
     std::vector<size_t> chosen = std::move(waiting.back());

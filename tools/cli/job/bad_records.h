@@ -8,9 +8,8 @@ namespace sextant::cli {
 /// "a.txt, line 4: <cause>"
 std::string describe_fault(const RecordBatch& batch, size_t index, const std::string& cause);
 
-/// A row for every record. Those with `errors`, and those that the job refuses, get a row that holds the cause.
-std::vector<Row> compute_past_errors(const Computation& job, const RecordBatch& batch,
-                                     const std::vector<std::string>& errors, Destination::Form form,
+/// A row for every record. Those that the reader or the job refuses get a row that holds the cause.
+std::vector<Row> compute_past_errors(const Computation& job, const RecordBatch& batch, Destination::Form form,
                                      const Progress& progress);
 
 }  // namespace sextant::cli

@@ -18,14 +18,13 @@ void read_batches(InputFile& input, const Computation& job, size_t skip, const T
   const size_t threads = job.threads(), columns = Array{.shape = job.shape}.columns();
   const size_t max_inputs = job.max_inputs > 0 ? job.max_inputs : kBatchInputs * threads;
   RecordBatch batch;
-  std::vector<std::string> errors;
   size_t seen = 0, text_bytes = 0, floats = 0;
   const auto flush = [&](bool is_full) {
     text_bytes = floats = 0;
     if (batch.inputs.empty()) return;
     RecordBatch full = std::exchange(batch, {});
     full.names_files = input.names_files();
-    take(full, std::exchange(errors, {}), is_full);
+    take(full, is_full);
   };
   const auto add = [&](Record& record) {
     if (seen++ < skip) return;
@@ -35,11 +34,8 @@ void read_batches(InputFile& input, const Computation& job, size_t skip, const T
     floats += 2 * record.input.positions.values.size();
     floats += columns * (job.row_per_token ? std::min<size_t>(tokens, job.model->info().max_tokens) : 1);
     batch.inputs.push_back(std::move(record.input));
-    batch.lines.push_back(record.line);
-    batch.ids.push_back(std::move(record.id));
-    batch.indices.push_back(seen - 1);
-    batch.files.push_back(input.current_name());
-    errors.push_back(std::move(record.error));
+    batch.origins.push_back(
+        {input.current_name(), record.line, seen - 1, std::move(record.id), std::move(record.error)});
     const bool is_large = text_bytes >= kBatchTextBytes * threads || floats >= kBatchFloats * threads;
     if (is_large || batch.inputs.size() >= max_inputs) flush(true);
   };
@@ -70,29 +66,28 @@ RecordBatch RecordBatch::only(std::span<const size_t> chosen) const {
   RecordBatch part{.names_files = names_files, .seed = seed};
   for (const size_t index : chosen) {
     part.inputs.push_back(inputs[index]);
-    part.lines.push_back(lines[index]);
-    part.ids.push_back(ids[index]);
-    part.indices.push_back(indices[index]);
-    part.files.push_back(files[index]);
+    part.origins.push_back(origins[index]);
   }
   return part;
 }
 
 std::string RecordBatch::place(size_t index) const {
-  return names_files ? fmt::format("{}:{}", files[index], lines[index]) : std::to_string(lines[index]);
+  const Origin& origin = origins[index];
+  return names_files ? fmt::format("{}:{}", origin.file, origin.line) : std::to_string(origin.line);
 }
 
 JsonRow RecordBatch::json(size_t index) const {
   JsonRow row;
-  if (!ids[index].empty()) row.raw("id", printable(ids[index]));
-  if (names_files) row.raw("file", printable(io::json_string(files[index]))).integer("line", lines[index]);
+  const Origin& origin = origins[index];
+  if (!origin.id.empty()) row.raw("id", printable(origin.id));
+  if (names_files) row.raw("file", printable(io::json_string(origin.file))).integer("line", origin.line);
   return row;
 }
 
 std::vector<std::string> RecordBatch::cells(size_t index, std::vector<std::string> results) const {
   constexpr size_t kIdColumns = 20;
   const Input& input = inputs[index];
-  const std::string name = ids[index].empty() ? place(index) : shortened(ids[index], kIdColumns);
+  const std::string name = origins[index].id.empty() ? place(index) : shortened(origins[index].id, kIdColumns);
   const std::string text = input.tokens ? counted(input.tokens->size(), "id") : shortened(input.text, kTextColumns);
   results.insert(results.begin(), {name, text});
   return results;

@@ -5,8 +5,7 @@
 
 namespace sextant::cli {
 
-/// With a batch come the faults that the reader found in its records: one for each, and empty for a good one.
-using TakeBatch = std::function<void(RecordBatch&, const std::vector<std::string>& errors, bool is_full)>;
+using TakeBatch = std::function<void(RecordBatch&, bool is_full)>;
 
 /// Hands over the records after the first `skip`, in batches that keep the threads busy. A pipe's batch ends when the
 /// pipe runs dry, and the records before a bad line are handed over before its error is thrown. `finish` is called

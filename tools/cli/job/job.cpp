@@ -45,18 +45,20 @@ void save_after_failure(JobFiles& files, const Tally& tally) {
   }
 }
 
-void summarize(const Computation& job, const Tally& earlier, const Tally& tally, double seconds) {
+void summarize(const InputFile& input, const Computation& job, const Tally& earlier, const Tally& tally,
+               double seconds) {
   const int64_t tokens = tally.tokens - earlier.tokens;
   std::string work = counted(tally.inputs - earlier.inputs, "input");
   if (job.prefix) work += job.prefix->empty() ? " with no prefix" : " with the prefix " + io::json_string(*job.prefix);
   report_speed(work + ", " + counted(tokens, "token"), tokens, seconds, job.model);
-  tally.blank.report(job.row_per_part ? "blank, with no part" : "blank, with the row kept");
-  tally.bad.report("skipped as bad");
+  tally.blank.report(job.row_per_part ? "blank, with no part" : "blank, with the row kept", input.names_files());
+  tally.bad.report("skipped as bad", input.names_files());
   if (tally.bad.count > 0) note_bad_records();
   if (!job.model) return;
   const int limit = job.model->info().max_tokens;
-  tally.cut.report(fmt::format("truncated at {} tokens, losing {}", limit, counted(tally.dropped_tokens, "token")));
-  tally.unfinished.report(fmt::format("stopped because the context of {} tokens is full", limit));
+  tally.cut.report(fmt::format("truncated at {} tokens, losing {}", limit, counted(tally.dropped_tokens, "token")),
+                   input.names_files());
+  tally.unfinished.report(fmt::format("stopped because the context of {} tokens is full", limit), input.names_files());
 }
 
 }  // namespace
@@ -64,7 +66,7 @@ void summarize(const Computation& job, const Tally& earlier, const Tally& tally,
 void run_job(InputFile& input, JobOutput& output, const Computation& job) {
   if (job.check && input.scan() && !input.skips_bad()) {
     const auto check = [&](RecordBatch& batch) { job.check(batch.inputs); };
-    read_batches(input, job, 0, [&](RecordBatch& batch, const auto&...) { take_or_fail(batch, false, check); });
+    read_batches(input, job, 0, [&](RecordBatch& batch, bool) { take_or_fail(batch, false, check); });
   }
   const Tally earlier = resume(input, output, job);
   Tally tally = earlier;
@@ -76,7 +78,7 @@ void run_job(InputFile& input, JobOutput& output, const Computation& job) {
     if (pending_signal != 0) throw Interruption(pending_signal);
     throw;
   }
-  summarize(job, earlier, tally, seconds);
+  summarize(input, job, earlier, tally, seconds);
   if (tally.seed && output.form == Destination::Form::table) note(fmt::format("sampled with --seed {}", *tally.seed));
 }
 

@@ -28,14 +28,19 @@ struct Row {
   std::string error;             ///< of a bad record
 };
 
+/// Where an input of a batch comes from.
+struct Origin {
+  std::string_view file;
+  size_t line = 0;
+  size_t index = 0;       ///< among all the records of the job, from 0
+  std::string id, error;  ///< as in its Record
+};
+
 struct RecordBatch {
   Inputs inputs;
-  std::vector<size_t> lines;
-  std::vector<std::string> ids;
-  std::vector<size_t> indices;          ///< each record's place among all those of the job, from 0
-  std::vector<std::string_view> files;  ///< their names
-  bool names_files = false;             ///< in the rows
-  std::optional<uint64_t> seed;         ///< of the rows before it, so that one seed serves the whole job
+  std::vector<Origin> origins;   ///< one for each input
+  bool names_files = false;      ///< in the rows
+  std::optional<uint64_t> seed;  ///< of the rows before it, so that one seed serves the whole job
 
   /// A batch of just these records.
   RecordBatch only(std::span<const size_t> chosen) const;

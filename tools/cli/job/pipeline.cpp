@@ -43,12 +43,12 @@ class Pipeline {
     double seconds = 0;
     std::optional<Stopwatch> clock;  // waiting for a pipe is not work
     if (input_.scan()) clock.emplace();
-    const auto take = [&](RecordBatch& batch, const std::vector<std::string>& errors, bool is_full) {
+    const auto take = [&](RecordBatch& batch, bool is_full) {
       if (!clock) clock.emplace();
       if (is_full && !computing_.has_thread()) start_threads();  // a short job has nothing to overlap
       input_.check_unchanged();
-      computing_.start([this, errors, shared = std::make_shared<RecordBatch>(std::move(batch))] {
-        take_or_fail(*shared, !output_.files, [&](RecordBatch&) { compute(shared, errors); });
+      computing_.start([this, shared = std::make_shared<RecordBatch>(std::move(batch))] {
+        take_or_fail(*shared, !output_.files, [&](RecordBatch&) { compute(shared); });
       });
     };
     const auto finish = [&] {
@@ -74,20 +74,21 @@ class Pipeline {
     computing_.take_a_thread();
   }
 
-  void compute(const std::shared_ptr<RecordBatch>& batch, const std::vector<std::string>& errors) {
+  void compute(const std::shared_ptr<RecordBatch>& batch) {
     const Progress progress = [&](size_t done, size_t) {
       writing_.rethrow_failure();
-      bar_.update(batch->indices.front() + done, input_.scan() ? input_.scan()->records : 0);
+      bar_.update(batch->origins.front().index + done, input_.scan() ? input_.scan()->records : 0);
       return pending_signal == 0;
     };
     if (!progress(0, 0)) throw Cancelled();
-    if (output_.files && !has_ids_ && (batch->names_files || !std::ranges::all_of(batch->ids, &std::string::empty))) {
+    if (output_.files && !has_ids_ &&
+        (batch->names_files || !std::ranges::all_of(batch->origins, &std::string::empty, &Origin::id))) {
       output_.files->check_ids_name();
       has_ids_ = true;
     }
     batch->seed = seed_;
-    std::vector<Row> rows = input_.skips_bad() ? compute_past_errors(job_, *batch, errors, output_.form, progress)
-                                               : job_.compute(*batch, progress);
+    std::vector<Row> rows =
+        input_.skips_bad() ? compute_past_errors(job_, *batch, output_.form, progress) : job_.compute(*batch, progress);
     for (const Row& row : rows) seed_ = row.seed ? row.seed : seed_;
     const bool has_warnings = !std::ranges::all_of(rows, &std::string::empty, &Row::error);
     writing_.start([this, batch, all = std::move(rows)] { write(*batch, all); });

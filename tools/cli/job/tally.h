@@ -18,10 +18,10 @@ struct NotedLines {
     if (first.size() < kMaxNamed) first.push_back(batch.place(index));
   }
 
-  /// Warns "2 inputs <what> (lines 4, 9)", if there are any.
-  void report(const std::string& what) const {
+  /// Warns "2 inputs <what> (lines 4, 9)", or among several files "(at a.txt:4, b.txt:9)", if there are any.
+  void report(const std::string& what, bool names_files) const {
     if (count == 0) return;
-    const char* noun = first.front().find(':') != std::string::npos ? "at" : count == 1 ? "line" : "lines";
+    const char* noun = names_files ? "at" : count == 1 ? "line" : "lines";
     warn(fmt::format("{} {} ({} {}{})", counted(count, "input"), what, noun, fmt::join(first, ", "),
                      count > std::ssize(first) ? ", ..." : ""));
   }
@@ -47,7 +47,7 @@ struct Tally {
     tokens += row.length.tokens;
     dropped_tokens += row.length.dropped;
     array_rows += row.array_rows;
-    has_ids |= !batch.ids[index].empty() || batch.names_files || !row.error.empty();
+    has_ids |= !batch.origins[index].id.empty() || batch.names_files || !row.error.empty();
     if (!row.error.empty()) return bad.add(batch, index);
     if (is_blank(batch.inputs[index])) blank.add(batch, index);
     if (row.length.dropped > 0) cut.add(batch, index);
