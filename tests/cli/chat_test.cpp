@@ -26,6 +26,7 @@ TEST_F(ChatCommand, AnswersAnArgumentOrAPipe) {
   EXPECT_EQ(run_tool(call("chat", {"Hi", "--system", "Be", "--json"})).rows().at(0).dump(),
             io::Json::parse(continued("s:Be;u:Hi;a:"), "").dump());
   EXPECT_EQ(run_tool(call("chat", {"--json"}), "1 2\r\n3\r\n").out, continued("u:1 2\n3;a:"));
+  EXPECT_EQ(run_tool(call("chat", {"--json", "--encoding", "latin1"}), "caf\xE9").out, continued("u:café;a:"));
   EXPECT_EQ(run_tool(call("chat", {"Hi"})).out, run_tool(call("generate", {"u:Hi;a:"})).out);
   const Call shown = {"Hi", "--show-prompt", "--variables", R"({"dated": true})", "--date", "1999-01-02"};
   EXPECT_EQ(run_tool(call("chat", shown)).out, "u:Hi;1999a:");
@@ -74,12 +75,12 @@ TEST_F(ChatCommand, ConversesAtATerminalAndSurvivesARefusedMessage) {
   const std::string first(outcome.rows().at(0)["text"].string());
   const std::string second = run_tool(call("generate", {"--json"}), "u:A;a:" + first + ";u:B;a:").out;
   EXPECT_EQ(outcome.out, continued("u:A;a:") + second);
-  EXPECT_TRUE(contains(outcome.err, "not that") && contains(outcome.err, "the context holds 64")) << outcome.err;
+  EXPECT_TRUE(outcome.err.contains("not that") && outcome.err.contains("the context holds 64")) << outcome.err;
 }
 
 TEST_F(ChatCommand, IsWhatGeneratePointsToWhenTheModelStopsAtOnce) {
   const auto points = [&](const Call& more) {
-    return contains(run_tool(call("generate", more), "a\n").err, "sextant chat");
+    return run_tool(call("generate", more), "a\n").err.contains("sextant chat");
   };
   EXPECT_FALSE(points({"a"}));
   folder.write("generation_config.json", R"({"eos_token_id": 0, "sequence_bias": [[[0], 1000]]})");

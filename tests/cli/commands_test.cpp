@@ -37,7 +37,7 @@ TEST(EmbedCommand, GivesTheLibrarysBitsInJsonAndInAnArray) {
   EXPECT_EQ(floats_under(json, "embedding"), expected.values);
   EXPECT_EQ(json.rows()[2]["id"].string(), "9");
   for (const char* part : {"3 inputs with the prefix \"query: \"", "int8 with", "1 input blank", "(line 3)"}) {
-    EXPECT_TRUE(contains(json.err, part)) << json.err;
+    EXPECT_TRUE(json.err.contains(part)) << json.err;
   }
 
   call.insert(call.end(), {"-o", folder.path() / "out.NPY"});
@@ -58,7 +58,7 @@ TEST(EmbedCommand, SaysWhatWasCutOrRefusesOrChunks) {
     return run_tool({"embed", "-m", kTinyModel, "--max-tokens", "4", "--long", policy}, text);
   };
   const Outcome cut = run("truncate");
-  EXPECT_TRUE(contains(cut.err, "2 inputs truncated at 4 tokens, losing 3 tokens (lines 2, 4)")) << cut.err;
+  EXPECT_TRUE(cut.err.contains("2 inputs truncated at 4 tokens, losing 3 tokens (lines 2, 4)")) << cut.err;
   EXPECT_FALSE(cut.rows()[0]["truncated"].boolean());
   EXPECT_EQ(cut.rows()[1]["dropped_tokens"].integer(), 2);
   EXPECT_EQ(run("chunk").rows()[1]["input_tokens"].integer(), 6);
@@ -82,7 +82,7 @@ TEST(EmbedCommand, OddTextLeavesItsNeighboursAlone) {
 TEST(EmbedCommand, UsersTextCannotSteerATerminal) {
   const std::string row = R"({"id":{"k":"\u009b1m"},"text":"\u001b[2J\u202eevil"})";
   Call call = {"embed", "-m", kTinyModel, "--format", "jsonl"};
-  EXPECT_TRUE(contains(run_tool(call, row, {.terminal = true}).out, R"(\x1b[2J\u202eevil)"));
+  EXPECT_TRUE(run_tool(call, row, {.terminal = true}).out.contains(R"(\x1b[2J\u202eevil)"));
   call.emplace_back("--json");
   EXPECT_TRUE(run_tool(call, row, {.terminal = true}).out.starts_with(R"({"id":{"k":"\u009b1m"},"embedding":[)"));
   EXPECT_TRUE(refused(run_tool({"embed", "no\x1b[2J\nfile"}), 1, {R"(no\x1b[2J\nfile)"}));
@@ -127,7 +127,7 @@ TEST(ClassifyCommand, TakesPairs) {
 TEST(TokenizeCommand, WritesATokenFileThatDecodes) {
   const std::string text = "Café au lait\n\nthe sea\n";
   const Outcome ids = run_tool({"tokenize", "-m", kWriter}, text);
-  EXPECT_TRUE(contains(ids.out, "\n[]\n"));
+  EXPECT_TRUE(ids.out.contains("\n[]\n"));
   for (const std::string& file : {ids.out, run_tool({"tokenize", "-m", kWriter, "--json"}, text).out}) {
     EXPECT_EQ(run_tool({"tokenize", "-m", kWriter, "--decode"}, file).out, text);
   }
@@ -150,7 +150,7 @@ TEST(GenerateCommand, StreamsOnePromptAndGivesRowsForMany) {
   for (const Call& prompt : {Call{"5 6"}, Call{"--input", "-"}}) {
     const Outcome full = run_tool(with(with(call, prompt), {"--tokens", "--json", "--max-tokens", "5"}), "5 6");
     EXPECT_EQ(full.rows().at(0)["finish"].string(), "context_full");
-    EXPECT_TRUE(contains(full.err, "the context of 5 tokens is full")) << full.err;
+    EXPECT_TRUE(full.err.contains("the context of 5 tokens is full")) << full.err;
   }
 }
 
@@ -168,25 +168,7 @@ TEST(FetchCommand, CopiesAModelThatInspectsAlike) {
   EXPECT_EQ(run_tool({"fetch", "-m", kEmbedder, "-o", folder.path() / "copy"}).status, 0);
   const Call inspect = {"inspect", "-m", folder.path() / "copy"};
   EXPECT_EQ(run_tool(inspect).rows().at(0)["fingerprint"].string(), Model(kEmbedder).fingerprint());
-  EXPECT_TRUE(contains(run_tool(inspect, "", {.terminal = true}).out, "1_Pooling/config.json"));
-}
-
-TEST(Call, WrongOptionsEndWithStatus2) {
-  const std::vector<std::pair<Call, std::string>> cases = {
-      {{"embed", "--threads", "two"}, "--threads: \"two\" is not a whole number"},
-      {{"embed", "--precision", "f16"}, "f16"},
-      {{"embed", "-p", "ropey"}, "ropey"},
-      {{"embed", "--dimensions", "999"}, "999"},
-      {{"embed", "-o", "out.txt"}, ".npy or .jsonl"},
-      {{"embed", "--tokens", "--prefix", "x"}, "exactly as given"},
-      {{"embed", "texts.txt", "--field", "body"}, "--format"},
-      {{"forward", "--long", "chunk"}, "only embed"},
-      {{"rerank"}, "QUERY"},
-      {{"rerank", "caf\xE9"}, "QUERY: byte 4"},
-      {{"generate", "x", "--top-p", "nan"}, "not a number"},
-      {{"generate", "x", "--input", "-"}, "not both"},
-  };
-  for (const auto& [call, cause] : cases) EXPECT_TRUE(refused(run_tool(with(call, {"-m", kTinyModel})), 2, {cause}));
+  EXPECT_TRUE(run_tool(inspect, "", {.terminal = true}).out.contains("1_Pooling/config.json"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// `compare`, `examples` and the answers of `order`, on the models that come with the tool.
+// `compare` and `examples`, on the models that come with the tool.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -12,9 +12,8 @@ namespace {
 
 std::filesystem::path shipped(const std::string& name) { return fixture("../../tools/lab/trained") / name; }
 
-Outcome run_compare(Call call, const Surroundings& surroundings = {}) {
-  call.insert(call.begin(), "compare");
-  return run_tool(call, "", surroundings);
+Outcome run_compare(const Call& call, const Surroundings& surroundings = {}) {
+  return run_tool(with({"compare"}, call), "", surroundings);
 }
 
 /// Copies a shipped model into `folder`, with one change to its config.
@@ -35,7 +34,7 @@ TEST(ExamplesCommand, LabelsEachTextWithItsAnswer) {
       std::vector<std::string> words, answers;
       for (std::string word; text >> word; words.push_back(word)) {
         const bool follows_marker = !words.empty() && words.back() == "behind";
-        if (task == "first" ? contains(animals, " " + word + " ") : follows_marker) answers.push_back(word);
+        if (task == "first" ? animals.contains(" " + word + " ") : follows_marker) answers.push_back(word);
       }
       EXPECT_EQ(words.size(), i < 51 ? 2 : 9);
       ASSERT_EQ(answers.size(), task == "first" ? 2 : 1) << rows[i].dump();
@@ -101,8 +100,8 @@ TEST(CompareCommand, TestsAModelUnderAnotherSchemeAndOnAFile) {
   EXPECT_EQ(rows[1]["shows"].string(), "damage");
   EXPECT_TRUE(refused(run_compare(with(call, {"--test-with", "t5"})), 2, {"rope-seed0", "t5"}));
   EXPECT_TRUE(refused(run_compare(with(call, {"-o", file})), 2, {"may not be the input"}));
-  folder.write("pair.jsonl", R"({"text": "a cat", "label": "wolf"})");
-  EXPECT_TRUE(refused(run_compare(call), 2, {"no label \"wolf\""}));
+  folder.write("pair.jsonl", "\n" + std::string(R"({"text": "a cat", "label": "wolf"})"));
+  EXPECT_TRUE(refused(run_compare(call), 2, {"no label \"wolf\"", "pair.jsonl, line 2"}));
   folder.write("pair.jsonl", R"({"prompt": "a", "answer": "b"})");
   EXPECT_TRUE(refused(run_compare(call), 2, {"not trained on prompts"}));
 }
@@ -140,9 +139,9 @@ TEST(CompareCommand, PoolsSeedsButNeverModelsWithDifferentRecipes) {
   copy_changed(folder, "first/rope-seed0", R"("scheme": "rope")", R"("scheme": "mine")");
   copy_changed(folder, "first/t5-seed0", R"("steps": )", R"("steps": 7)");
   const std::string page = run_compare({folder.path(), "--lengths=8", "--no-speed"}, {.terminal = true}).out;
-  EXPECT_TRUE(contains(page, "0.75 ±0.35")) << page;
+  EXPECT_TRUE(page.contains("0.75 ±0.35")) << page;
   EXPECT_NE(page.find("Task first"), page.rfind("Task first")) << page;
-  EXPECT_TRUE(contains(page, "This shows merit"));
+  EXPECT_TRUE(page.contains("This shows merit"));
 }
 
 TEST(CompareCommand, MeasuresTheDamageToACheckpoint) {
@@ -158,8 +157,8 @@ TEST(CompareCommand, MeasuresTheDamageToACheckpoint) {
   EXPECT_LT(rows[1]["shuffle_distance"].number(), 1e-10);
   EXPECT_LT(rows[2]["distance"].number(), 1e-10);
   EXPECT_EQ(rows[2]["shows"].string(), "damage");
-  EXPECT_TRUE(contains(run_compare({"-m", "random:seed=1", file}, {.terminal = true}).out, "damage, not merit"));
-  EXPECT_TRUE(contains(run_compare({"-m", "random:max_tokens=5", file}).err, "cut 1 text to 5 tokens"));
+  EXPECT_TRUE(run_compare({"-m", "random:seed=1", file}, {.terminal = true}).out.contains("damage, not merit"));
+  EXPECT_TRUE(run_compare({"-m", "random:max_tokens=5", file}).err.contains("cut 1 text to 5 tokens"));
 }
 
 TEST(CompareCommand, ShufflesTextThatHasNoSpaces) {
@@ -192,12 +191,12 @@ TEST(CompareCommand, PasskeyFillsEachLengthPastTheLimitAndReusesTheFiller) {
   const auto reseeded = run_compare(with(call, {"--seed", "1"})).rows();
   EXPECT_NE(reseeded.at(0)["trials"].items().at(0)["key"].dump(), rows[0]["trials"].items().at(0)["key"].dump());
   // Wilson's interval for 0 of 6 ends at 1.96^2 / (6 + 1.96^2).
-  EXPECT_TRUE(contains(run_compare(call, {.terminal = true}).out, "0.00 (0.00 to 0.39)"));
+  EXPECT_TRUE(run_compare(call, {.terminal = true}).out.contains("0.00 (0.00 to 0.39)"));
 
   EXPECT_TRUE(refused(run_compare({"--task", "passkey"}), 2, {"needs a --model"}));
-  EXPECT_TRUE(refused(run_compare({"--trials", "2"}), 2, {"need --task passkey"}));
+  EXPECT_TRUE(refused(run_compare({"--trials", "2"}), 2, {"--trials needs --task passkey"}));
   EXPECT_TRUE(refused(run_compare(with(call, {"--lengths", "20"})), 2, {"20 is too short"}));
-  EXPECT_TRUE(refused(run_compare(with(call, {"--examples", "20"})), 2, {"no use for --examples"}));
+  EXPECT_TRUE(refused(run_compare(with(call, {"--examples", "20"})), 2, {"--examples has no use"}));
 }
 
 TEST(RealCompareCommand, SmolLmFindsAPasskeyUnlessAMaskHidesIt) {
@@ -227,27 +226,6 @@ TEST(CompareCommand, RefusesABadOutputBeforeTheWork) {
   EXPECT_TRUE(refused(run_compare(call, {.input_file = texts}), 2, {"may not be the input"}));
   EXPECT_EQ(read_file(texts), row);
   EXPECT_TRUE(refused(run_compare({folder.path(), "-o", folder.path() / "missing/out.jsonl"}), 1, {"cannot write"}));
-}
-
-TEST(OrderCommand, GivesTheTrainedModelsAnswers) {
-  std::map<std::string, std::vector<io::Json>> answers;
-  for (const io::Json& row : run_tool({"order"}).rows()) {
-    answers[std::string(row["positional"].string())] = row["who_is_behind"].items();
-  }
-  for (const auto& [scheme, pair] : answers) ASSERT_EQ(pair.size(), 2) << scheme;
-  EXPECT_EQ(answers.at("none")[0].string(), answers.at("none")[1].string());
-  EXPECT_EQ(answers.at("sinusoidal")[0].string(), "cat");
-  EXPECT_EQ(answers.at("sinusoidal")[1].string(), "mouse");
-}
-
-TEST(OrderCommand, LeavesTheAnswersOutWhereTheModelsHaveNone) {
-  const auto asks = [](const std::string& text) {
-    return contains(run_tool({"order", "-p", "none", "a fox hid behind the hen", text}, "", {.terminal = true}).out,
-                    "behind?");
-  };
-  EXPECT_TRUE(asks("The hen hid behind a fox"));
-  EXPECT_FALSE(asks("The hen hid behind a wolf"));
-  EXPECT_FALSE(asks("The old ran behind the young"));
 }
 
 }  // namespace

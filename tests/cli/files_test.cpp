@@ -133,7 +133,7 @@ TEST_F(TheirFiles, WhatIsNotUtf8TextIsNamedEvenWhenSkipping) {
   EXPECT_TRUE(refused(embed({"--encoding", "klingon"}), 2, {"klingon", "iconv -l"}));
   // Half a surrogate pair spoils its own line and no other.
   const Outcome outcome = embed({"--encoding", "utf-16le", "--on-error", "skip"}, "\x3D\xD8\n\0\xE9\0\n\0"s);
-  EXPECT_TRUE(contains(outcome.rows().at(0)["error"].string(), "not utf-16le"));
+  EXPECT_TRUE(outcome.rows().at(0)["error"].string().contains("not utf-16le"));
   EXPECT_EQ(outcome.rows().at(1)["embedding"].dump(), vector_of("é"));
 }
 
@@ -148,7 +148,7 @@ TEST_F(TheirFiles, ACompressedPipeIsAnsweredAsItArrives) {
   Tool tool({"embed", "-m", kTinyModel, "--encoding", "latin1"});
   for (const char* line : {"a\n", "\n", "\xE9\n"}) {
     tool.send(as_gzip(line));
-    EXPECT_TRUE(contains(tool.receive(), "embedding"));
+    EXPECT_TRUE(tool.receive().contains("embedding"));
   }
   EXPECT_EQ(tool.finish().status, 0);
 }
@@ -175,7 +175,7 @@ TEST_F(TheirFiles, ABadRecordKeepsItsRow) {
   EXPECT_TRUE(refused(embed({file}), 1, {"line 2"}));
   const Outcome outcome = embed(with(skip, {"--quiet"}));
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_TRUE(contains(outcome.err, "line 2: there is no field") && contains(outcome.err, "line 3: it has"));
+  EXPECT_TRUE(outcome.err.contains("line 2: there is no field") && outcome.err.contains("line 3: it has"));
   const std::vector<io::Json> rows = outcome.rows();
   ASSERT_EQ(rows.size(), 4);
   EXPECT_TRUE(rows[1].dump().starts_with(R"({"id":7,"line":2,"error":"there is no field)"));
@@ -186,7 +186,7 @@ TEST_F(TheirFiles, ABadRecordKeepsItsRow) {
   const std::string array = read_file(root + "out.npy");
   std::vector<float> values(4 * 16);
   array.copy(reinterpret_cast<char*>(values.data()), 4 * values.size(), array.size() - 4 * values.size());
-  EXPECT_TRUE(contains(array, "(4, 16)"));
+  EXPECT_TRUE(array.contains("(4, 16)"));
   for (size_t at = 0; at < values.size(); ++at) EXPECT_EQ(std::isnan(values[at]), at >= 16 && at < 48);
   EXPECT_TRUE(Outcome{.out = read_file(root + "out.ids.jsonl")}.rows().at(2).has("error"));
   EXPECT_EQ(embed({"--on-error", "skip"}, "a\n").status, 0);
@@ -209,13 +209,13 @@ TEST_F(TheirFiles, SuchAJobResumesAndRemembersItsBadRecords) {
   EXPECT_EQ(run("out.npy", 40'000).status, 1);
   const Outcome resumed = run("out.npy");
   EXPECT_EQ(resumed.status, 3);
-  EXPECT_TRUE(contains(resumed.err, "resuming after") && contains(resumed.err, "a.txt.gz:1)")) << resumed.err;
+  EXPECT_TRUE(resumed.err.contains("resuming after") && resumed.err.contains("a.txt.gz:1)")) << resumed.err;
   EXPECT_TRUE(read_file(root + "out.npy") == read_file(root + "whole.npy"));
   EXPECT_TRUE(read_file(root + "out.ids.jsonl") == read_file(root + "whole.ids.jsonl"));
 
   run("out.npy", 40'000);
   std::filesystem::rename(root + "in/a.txt.gz", root + "in/another.txt.gz");  // the rows hold the name
-  EXPECT_TRUE(contains(run("out.npy").err, "the input has changed"));
+  EXPECT_TRUE(run("out.npy").err.contains("the input has changed"));
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ TEST(GivenPositions, AreCountedBeforeTheWorkAndAreCoveredByAResumedJob) {
   const Call output = {"-o", folder.path() / "out.npy"};
   for (const auto& [positions, said] : {std::pair("[0,1]", "resuming after"), std::pair("[0,2]", "starting again")}) {
     run_tool(with(call_ending_with("[0,1]"), output), "", {.file_size_limit = 30'000});
-    EXPECT_TRUE(contains(run_tool(with(call_ending_with(positions), output)).err, said));
+    EXPECT_TRUE(run_tool(with(call_ending_with(positions), output)).err.contains(said));
   }
 }
 

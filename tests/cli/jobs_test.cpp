@@ -69,7 +69,7 @@ TEST_F(LongJob, GoesOnAfterAFullDiskAtEveryPrecision) {
     EXPECT_TRUE(refused(run_tool(exact, "", small_disk), 1, {"cannot write", "out."}));
     EXPECT_EQ(read_file(output), "older");
 
-    EXPECT_TRUE(contains(run_tool(exact).err, "resuming after"));
+    EXPECT_TRUE(run_tool(exact).err.contains("resuming after"));
     EXPECT_TRUE(read_file(output) == unbroken(exact));
     EXPECT_EQ(std::ranges::count(read_file(folder.path() / "out.ids.jsonl"), '\n'), 1000);
     EXPECT_EQ(files(), (std::set<std::string>{"in.jsonl", "out.ids.jsonl", "out.npy"}));
@@ -81,7 +81,7 @@ TEST_F(LongJob, RerankKeepsItsBestRowsOverABreak) {
   folder.write("in.jsonl", numbered_lines(20'000, R"({"text":")", R"("})"));
   call = {"rerank", "a", input, "-m", fixture("models/bert-reranker"), "--top", "3", "--threads", "1", "-o", output};
   kill_after_checkpoint([&] { return size_of(output + ".checkpoint.partial") > 0; });
-  EXPECT_TRUE(contains(run_tool(call).err, "resuming after"));
+  EXPECT_TRUE(run_tool(call).err.contains("resuming after"));
   EXPECT_EQ(read_file(output), unbroken(call));
 }
 
@@ -95,7 +95,7 @@ TEST_F(LongJob, StartsAgainIfAnythingHasChanged) {
   for (const auto& [changed, cause] : changes) {
     run_tool(call, "", small_disk);
     const std::string said = run_tool(changed).err;
-    EXPECT_TRUE(contains(said, cause) && contains(said, "starting again")) << said;
+    EXPECT_TRUE(said.contains(cause) && said.contains("starting again")) << said;
     EXPECT_TRUE(read_file(output) == unbroken(changed));
   }
 }
@@ -103,7 +103,7 @@ TEST_F(LongJob, StartsAgainIfAnythingHasChanged) {
 TEST_F(LongJob, GoesOnUnderOptionsThatCannotChangeTheResult) {
   run_tool(with(call, {"--quiet"}), "", small_disk);
   call[5] = "2";
-  EXPECT_TRUE(contains(run_tool(with(call, {"--verbose", "--offline", "--precision", "int8"})).err, "resuming after"));
+  EXPECT_TRUE(run_tool(with(call, {"--verbose", "--offline", "--precision", "int8"})).err.contains("resuming after"));
 }
 
 TEST_F(LongJob, AnEmptyPrefixIsNotTheDefaultOne) {
@@ -112,7 +112,7 @@ TEST_F(LongJob, AnEmptyPrefixIsNotTheDefaultOne) {
   folder.write("model/config_sentence_transformers.json", R"({"prompts":{"q":"query: "},"default_prompt_name":"q"})");
   call[3] = model;
   run_tool(call, "", small_disk);
-  EXPECT_TRUE(contains(run_tool(with(call, {"--prefix", ""})).err, "the options have changed"));
+  EXPECT_TRUE(run_tool(with(call, {"--prefix", ""})).err.contains("the options have changed"));
 }
 
 TEST_F(LongJob, GoesOnAfterAKillOrCtrlC) {
@@ -121,7 +121,7 @@ TEST_F(LongJob, GoesOnAfterAKillOrCtrlC) {
   const auto has_begun = [&] { return size_of(output + ".partial") > 50'000; };
   const auto expect_to_resume = [&] {
     EXPECT_FALSE(std::filesystem::exists(output));
-    EXPECT_TRUE(contains(run_tool(call).err, "resuming after"));
+    EXPECT_TRUE(run_tool(call).err.contains("resuming after"));
     EXPECT_TRUE(read_file(output) == expected);
     std::filesystem::remove(output);
   };
@@ -143,7 +143,7 @@ TEST_F(LongJob, TwoRunsCannotWriteOneOutput) {
   wait_until([&] { return size_of(output + ".partial") > 0; });
   EXPECT_TRUE(refused(run_tool(call), 1, {"another run is writing"}));
   EXPECT_EQ(first.finish().status, 0);
-  EXPECT_TRUE(contains(read_file(output), "(1, 16)"));
+  EXPECT_TRUE(read_file(output).contains("(1, 16)"));
 }
 
 TEST_F(LongJob, TheOutputMayNotBeTheInput) {
@@ -166,7 +166,7 @@ TEST_F(LongJob, TheUsersOwnIdsFileIsNeitherRemovedNorReplaced) {
     EXPECT_EQ(run_tool(without_ids).status, 0);  // from the second time on, over an older array
     EXPECT_TRUE(refused(run_tool(call), 1, {"out.ids.jsonl is in the way"}));
     EXPECT_EQ(read_file(ids), own);
-    EXPECT_TRUE(contains(read_file(output), "(1, 16)"));
+    EXPECT_TRUE(read_file(output).contains("(1, 16)"));
   }
   std::filesystem::remove(folder.path() / "out.ids.jsonl");
   for (const Call& next : {call, call, without_ids}) EXPECT_EQ(run_tool(next).status, 0);
@@ -193,10 +193,10 @@ TEST_F(LongJob, StartsAgainIfAPluginIsRebuilt) {
   const std::string plugin = read_file(SEXTANT_PLUGIN);
   call = with(call, {"--plugin", folder.write("mine.so", plugin)});
   run_tool(call, "", small_disk);
-  EXPECT_TRUE(contains(run_tool(call).err, "resuming after"));
+  EXPECT_TRUE(run_tool(call).err.contains("resuming after"));
   run_tool(call, "", small_disk);
   folder.write("mine.so", plugin + "another build");
-  EXPECT_TRUE(contains(run_tool(call).err, "a plug-in, the CPU or this program has changed: starting again"));
+  EXPECT_TRUE(run_tool(call).err.contains("a plug-in, the CPU or this program has changed: starting again"));
 }
 
 TEST_F(LongJob, SamplesWithOneFreshSeedAndKeepsItOverABreak) {
@@ -207,10 +207,10 @@ TEST_F(LongJob, SamplesWithOneFreshSeedAndKeepsItOverABreak) {
   for (int line = 0; line < 600; ++line) prompts += "1 2 3\n";
   call = with(sample, {"--input", folder.write("in.txt", prompts), "-o", output});
   EXPECT_EQ(run_tool(call, "", small_disk).status, 1);
-  EXPECT_TRUE(contains(run_tool(with(call, {"--no-draft", "--prefix-cache-bytes", "0"})).err, "resuming after"));
+  EXPECT_TRUE(run_tool(with(call, {"--no-draft", "--prefix-cache-bytes", "0"})).err.contains("resuming after"));
   const std::string seed = Outcome{.out = read_file(output)}.rows().front()["seed"].dump();
   EXPECT_TRUE(read_file(output) == unbroken(with(call, {"--seed", seed})));
-  EXPECT_FALSE(contains(unbroken(call), seed));
+  EXPECT_FALSE(unbroken(call).contains(seed));
 
   const Outcome plain = run_tool(with(sample, {"1 2 3"}));
   const size_t said = plain.err.find("--seed ");
@@ -261,7 +261,7 @@ TEST(Pipes, EachInputIsAnsweredWithoutWaitingForTheNext) {
     Tool tool({"embed", "-m", kTinyModel, "--format", format});
     for (const std::string& turn : turns) {
       tool.send(turn);
-      EXPECT_TRUE(contains(tool.receive(), "embedding"));
+      EXPECT_TRUE(tool.receive().contains("embedding"));
     }
     EXPECT_EQ(tool.finish().status, 0);
   }

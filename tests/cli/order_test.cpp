@@ -1,13 +1,12 @@
+#include <map>
+
 #include "sextant/sextant.h"
 #include "tool.h"
 
 namespace sextant::test {
 namespace {
 
-std::string order_page(Call call) {
-  call.insert(call.begin(), "order");
-  return run_tool(call, "", {.terminal = true}).out;
-}
+std::string order_page(const Call& call) { return run_tool(with({"order"}, call), "", {.terminal = true}).out; }
 
 TEST(OrderCommand, ShowsThatEverySchemeButNoneSeparatesTheSentences) {
   std::string specs;
@@ -18,7 +17,7 @@ TEST(OrderCommand, ShowsThatEverySchemeButNoneSeparatesTheSentences) {
     EXPECT_TRUE(spec == "none" ? row["distance"].number() < 1e-11 : row["distance"].number() > 1e-6) << row.dump();
   }
   EXPECT_EQ(specs, "none integer normalized binary sine sinusoidal learned rope alibi t5 ");
-  EXPECT_TRUE(contains(order_page({}), "The weights are random"));
+  EXPECT_TRUE(order_page({}).contains("The weights are random"));
 }
 
 TEST(OrderCommand, MeasuresOneMinusTheCosine) {
@@ -31,10 +30,10 @@ TEST(OrderCommand, MeasuresOneMinusTheCosine) {
 }
 
 TEST(OrderCommand, ExplainsADifferenceThatPositionsDidNotMake) {
-  EXPECT_TRUE(contains(order_page({"a cat", "a dog", "-p", "none"}), "not the same bag of tokens"));
-  EXPECT_TRUE(contains(run_tool({"order", "a cat", "a dog", "-p", "none"}).err, "not the same bag of tokens"));
-  EXPECT_TRUE(contains(order_page({"-m", "random:causal=1", "-p", "none"}), "causal"));
-  EXPECT_TRUE(contains(order_page({"--precision", "int8", "-p", "alibi"}), "unclear"));
+  EXPECT_TRUE(order_page({"a cat", "a dog", "-p", "none"}).contains("not the same bag of tokens"));
+  EXPECT_TRUE(run_tool({"order", "a cat", "a dog", "-p", "none"}).err.contains("not the same bag of tokens"));
+  EXPECT_TRUE(order_page({"-m", "random:causal=1", "-p", "none"}).contains("causal"));
+  EXPECT_TRUE(order_page({"--precision", "int8", "-p", "alibi"}).contains("unclear"));
 }
 
 TEST(OrderCommand, AttentionWithoutPositionsOnlySwapsRowsAndColumns) {
@@ -53,7 +52,27 @@ TEST(OrderCommand, AttentionWithoutPositionsOnlySwapsRowsAndColumns) {
     const bool swapped = near(weights(maps.at(0), {0, 1, 2, 3, 4, 5}), weights(maps.at(1), {0, 5, 2, 3, 4, 1}), 1e-6);
     EXPECT_EQ(swapped, row["positional"].string() == "none");
   }
-  EXPECT_TRUE(contains(order_page({"--attention", "--head", "3"}), "(layer 0, head 3)"));
+  EXPECT_TRUE(order_page({"--attention", "--head", "3"}).contains("(layer 0, head 3)"));
+}
+
+TEST(OrderCommand, GivesTheTrainedModelsAnswers) {
+  std::map<std::string, std::vector<io::Json>> answers;
+  for (const io::Json& row : run_tool({"order"}).rows()) {
+    answers[std::string(row["positional"].string())] = row["who_is_behind"].items();
+  }
+  for (const auto& [scheme, pair] : answers) ASSERT_EQ(pair.size(), 2) << scheme;
+  EXPECT_EQ(answers.at("none")[0].string(), answers.at("none")[1].string());
+  EXPECT_EQ(answers.at("sinusoidal")[0].string(), "cat");
+  EXPECT_EQ(answers.at("sinusoidal")[1].string(), "mouse");
+}
+
+TEST(OrderCommand, LeavesTheAnswersOutWhereTheModelsHaveNone) {
+  const auto asks = [](const std::string& text) {
+    return order_page({"-p", "none", "a fox hid behind the hen", text}).contains("behind?");
+  };
+  EXPECT_TRUE(asks("The hen hid behind a fox"));
+  EXPECT_FALSE(asks("The hen hid behind a wolf"));
+  EXPECT_FALSE(asks("The old ran behind the young"));
 }
 
 TEST(OrderCommand, RefusesAWrongCall) {
@@ -69,10 +88,10 @@ TEST(RealOrderCommand, SaysWhyLayerNormErasesTwoSchemes) {
   const std::string name = "sentence-transformers/all-MiniLM-L6-v2";
   SKIP_UNLESS_FETCHED(const Tokenizer tokenizer(name));
   const std::string page = order_page({"-m", name, "-p", "integer", "-p", "native"});
-  EXPECT_TRUE(contains(page, "integer    same")) << page;
-  EXPECT_TRUE(contains(page, "native     different"));
-  EXPECT_TRUE(contains(page, "LayerNorm subtracts the mean"));
-  EXPECT_TRUE(contains(page, "nothing of merit"));
+  EXPECT_TRUE(page.contains("integer    same")) << page;
+  EXPECT_TRUE(page.contains("native     different"));
+  EXPECT_TRUE(page.contains("LayerNorm subtracts the mean"));
+  EXPECT_TRUE(page.contains("nothing of merit"));
 }
 
 }  // namespace

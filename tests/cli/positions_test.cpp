@@ -8,10 +8,7 @@
 namespace sextant::test {
 namespace {
 
-io::Json properties_of(Call call) {
-  call.insert(call.begin(), "positions");
-  return run_tool(call).rows().at(0);
-}
+io::Json properties_of(const Call& call) { return run_tool(with({"positions"}, call)).rows().at(0); }
 
 TEST(PositionsCommand, ListsEveryScheme) {
   std::vector<std::string> listed, registered;
@@ -19,12 +16,12 @@ TEST(PositionsCommand, ListsEveryScheme) {
   for (const SchemeInfo& scheme : schemes()) registered.push_back(scheme.name);
   EXPECT_EQ(listed, registered);
   EXPECT_EQ(std::ranges::count(listed, "binary"), 1);
-  EXPECT_TRUE(contains(run_tool({"positions"}, "", {.terminal = true}).out, "order=lsb|msb"));
+  EXPECT_TRUE(run_tool({"positions"}, "", {.terminal = true}).out.contains("order=lsb|msb"));
 }
 
 TEST(PositionsCommand, StatesTheGeometry) {
-  EXPECT_TRUE(contains(run_tool({"positions", "rope", "--width=8"}, "", {.terminal = true}).out, "1 head of 8,"));
-  EXPECT_TRUE(contains(run_tool({"positions", "rope"}, "", {.terminal = true}).out, "4 heads of 16,"));
+  EXPECT_TRUE(run_tool({"positions", "rope", "--width=8"}, "", {.terminal = true}).out.contains("1 head of 8,"));
+  EXPECT_TRUE(run_tool({"positions", "rope"}, "", {.terminal = true}).out.contains("4 heads of 16,"));
 }
 
 TEST(PositionsCommand, ComputesTheProperties) {
@@ -55,9 +52,8 @@ TEST(PositionsCommand, ComputesTheProperties) {
 }
 
 TEST(PositionsCommand, ScalesRopeFromTheModelsTrainedLength) {
-  const auto similarity = [](Call call) {
-    call.insert(call.end(), {"--similarity", "0:30"});
-    return properties_of(call)["similarity"].dump();
+  const auto similarity = [](const Call& call) {
+    return properties_of(with(call, {"--similarity", "0:30"}))["similarity"].dump();
   };
   const std::string yarn = "rope:scaling=yarn,factor=4";
   EXPECT_EQ(similarity({yarn, "-m", "random:max_tokens=32"}), similarity({yarn + ",original=32"}));
@@ -66,10 +62,10 @@ TEST(PositionsCommand, ScalesRopeFromTheModelsTrainedLength) {
 
 TEST(PositionsCommand, DrawsAtATerminal) {
   const auto drawn = [](const Call& call) { return run_tool(call, "", {.terminal = true}).out; };
-  EXPECT_TRUE(contains(drawn({"positions", "binary:order=msb", "--width", "4"}), "2  0.00··  0.00··  1.00██  0.00··"));
-  EXPECT_TRUE(contains(drawn({"positions", "binary", "--width", "10"}), "5  ██··██··············"));
-  EXPECT_TRUE(contains(drawn({"positions", "sine", "--length", "256"}), "mean of 4 by 1"));
-  EXPECT_TRUE(contains(drawn({"positions", "rope+alibi+group", "--length", "4"}), "placed at 0 0 1 1"));
+  EXPECT_TRUE(drawn({"positions", "binary:order=msb", "--width", "4"}).contains("2  0.00··  0.00··  1.00██  0.00··"));
+  EXPECT_TRUE(drawn({"positions", "binary", "--width", "10"}).contains("5  ██··██··············"));
+  EXPECT_TRUE(drawn({"positions", "sine", "--length", "256"}).contains("mean of 4 by 1"));
+  EXPECT_TRUE(drawn({"positions", "rope+alibi+group", "--length", "4"}).contains("placed at 0 0 1 1"));
 }
 
 TEST(PositionsCommand, WritesTablesThatTheTableSchemeReadsBack) {
@@ -146,7 +142,7 @@ TEST(PositionsCommand, PrintsNoSpecThatWouldGiveOtherTables) {
     const TempFolder folder;
     const Outcome outcome = run_tool({"positions", spec, "-o", folder.path() / "x.npy"});
     EXPECT_FALSE(outcome.rows().at(0).has("spec"));
-    EXPECT_TRUE(contains(outcome.err, "without the map"));
+    EXPECT_TRUE(outcome.err.contains("without the map"));
   }
 }
 
@@ -155,7 +151,7 @@ TEST(PositionsCommand, DrawsEveryKindAndItsAttention) {
   for (const std::string& spec : specs_of_every_kind(folder)) {
     for (const Call& call : {Call{"positions", spec, "--length", "12"}, Call{"order", "--attention", "-p", spec}}) {
       const Outcome outcome = run_tool(call, "", {.terminal = true});
-      EXPECT_TRUE(contains(outcome.out, "█") && !contains(outcome.out, "nan")) << spec << outcome.out << outcome.err;
+      EXPECT_TRUE(outcome.out.contains("█") && !outcome.out.contains("nan")) << spec << outcome.out << outcome.err;
     }
   }
   const auto weights = run_tool({"order", "--attention", "-p", "sinks:first=1,window=1"})
@@ -190,7 +186,7 @@ TEST(PositionsCommand, ReportsMasksAndFarDistances) {
   EXPECT_EQ(row["closest"].dump(), "[-1,0]");
   EXPECT_FALSE(row["depends_on_length"].boolean());
   EXPECT_EQ(row["similarity"].items().at(0)["biases"].dump(), "[null]");
-  EXPECT_TRUE(contains(run_tool(with({"positions"}, call), "", {.terminal = true}).out, "-infxx  -infxx  6.00··"));
+  EXPECT_TRUE(run_tool(with({"positions"}, call), "", {.terminal = true}).out.contains("-infxx  -infxx  6.00··"));
 }
 
 TEST(PositionsCommand, TakesGivenPositions) {
@@ -206,7 +202,7 @@ TEST(PositionsCommand, RefusesAWrongCall) {
       {{"positions", "sine", "--kind", "bias"}, "no bias table"},
       {{"positions", "sine", "--similarity", "5"}, "pairs such as"},
       {{"positions", "sine", "--similarity", "5:9", "--length", "9"}, "position 9"},
-      {{"positions", "sine", "-m", "random:seed=0", "--width", "8"}, "--model sets"},
+      {{"positions", "sine", "-m", "random:seed=0", "--width", "8"}, "--width is set by --model"},
       {{"positions", "sine", "--positions", "0,x"}, "--positions"},
       {{"positions", "sine", "--positions", "0,1", "--length", "3"}, "has 2 tokens"},
       {{"positions", "sine", "--length", "2000000"}, "tokens at most"},

@@ -39,7 +39,7 @@ TEST(SplitCommand, NamesEachPartsDocumentAndPipesIntoEmbed) {
   EXPECT_EQ(vectors[1]["id"].string(), "x");
   EXPECT_EQ(vectors[1]["input_tokens"].integer(), 4);
   EXPECT_EQ(run_tool(call, "a\n\nsea\n").rows().at(1)["id"].integer(), 3);
-  EXPECT_TRUE(contains(run_tool(call, "a\n\nsea\n").err, "1 input blank, with no part (line 2)"));
+  EXPECT_TRUE(run_tool(call, "a\n\nsea\n").err.contains("1 input blank, with no part (line 2)"));
 
   const TempFolder folder;
   const std::string file = folder.write("notes.md", "the sea\n\nthe star\n");

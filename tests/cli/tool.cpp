@@ -105,7 +105,7 @@ testing::AssertionResult refused(const Outcome& outcome, int status, const std::
   const size_t error = outcome.err.find("sextant: error: ");
   bool holds =
       outcome.status == status && error != std::string::npos && outcome.err.find('\n', error) == outcome.err.size() - 1;
-  for (const std::string& part : parts) holds = holds && contains(outcome.err.substr(error), part);
+  for (const std::string& part : parts) holds = holds && outcome.err.substr(error).contains(part);
   return testing::AssertionResult(holds) << "status " << outcome.status << ", and " << outcome.err;
 }
 

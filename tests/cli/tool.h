@@ -15,7 +15,7 @@ namespace sextant::test {
 using Call = std::vector<std::string>;
 
 inline Call with(Call call, const Call& more) {
-  call.insert(call.end(), more.begin(), more.end());
+  call.append_range(more);
   return call;
 }
 
@@ -62,7 +62,5 @@ Outcome run_tool(const Call& call, std::string_view input = "", const Surroundin
 
 /// Holds if the run ended with `status` and a last line of error that contains every one of `parts`.
 testing::AssertionResult refused(const Outcome& outcome, int status, const std::vector<std::string>& parts);
-
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 }  // namespace sextant::test

@@ -34,7 +34,7 @@ TEST(Translate, RefusesAnUnknownLanguageAndReportsWhatItCuts) {
   const Outcome cut = run_tool(with(brief, {"--long", "truncate"}), "The north star.\n");
   EXPECT_EQ(cut.rows().at(0)["input_tokens"].integer(), 4);
   EXPECT_GT(cut.rows().at(0)["dropped_tokens"].integer(), 0);
-  EXPECT_TRUE(contains(cut.err, "truncated"));
+  EXPECT_TRUE(cut.err.contains("truncated"));
 }
 
 }  // namespace

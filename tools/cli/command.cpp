@@ -19,6 +19,7 @@
 
 #include "io/digest.h"
 #include "messages.h"
+#include "records/lines.h"
 
 namespace sextant::cli {
 namespace {
@@ -105,13 +106,20 @@ CLI::Option* add_choice(CLI::App& app, const char* names, std::string& target, c
 }
 
 CLI::Option* add_text(CLI::App& app, const char* names, std::optional<std::string>& target, const char* help) {
-  return app.add_option(names)->description(help)->each([&](const std::string& text) { target = text; });
+  CLI::Option* option = app.add_option(names)->description(help)->check(utf8_fault);
+  return option->each([&](const std::string& text) { target = text; });
 }
 
 CLI::Option* add_list(CLI::App& app, const char* names, std::vector<std::string>& target, const char* help) {
   CLI::Option* option = app.add_option(names)->description(help)->take_all();
   if (option->get_positional()) option->expected(-1);
   return option->each([&](const std::string& text) { target.push_back(text); });
+}
+
+void refuse_options(const CLI::App& app, std::initializer_list<const char*> names, std::string_view why) {
+  for (const char* name : names) {
+    if (app.count(name) > 0) throw std::invalid_argument(fmt::format("{} {}", name, why));
+  }
 }
 
 }  // namespace sextant::cli

@@ -32,9 +32,12 @@ std::string plugins_digest();
 
 CLI::Option* add_choice(CLI::App& app, const char* names, std::string& target, const char* help,
                         const std::vector<std::string>& choices);
-/// CLI11's own conversions would take "" for no value, and split "[a,b]" into a list.
+/// CLI11's own conversions would take "" for no value, and split "[a,b]" into a list. A text must be UTF-8.
 CLI::Option* add_text(CLI::App& app, const char* names, std::optional<std::string>& target, const char* help);
 CLI::Option* add_list(CLI::App& app, const char* names, std::vector<std::string>& target, const char* help);
+
+/// For options that have no use in this call. If one was given, the error is its name and then `why`.
+void refuse_options(const CLI::App& app, std::initializer_list<const char*> names, std::string_view why);
 
 /// CLI11's own conversion reads "010" as octal, and takes "nan" for a number in any range.
 template <class T>

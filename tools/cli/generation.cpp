@@ -34,19 +34,12 @@ void GenerationOptions::declare(CLI::App& app) {
   add_number(app, "--top-p", decoding.top_p, "Sample among the likeliest that hold this share", 0, 1);
   add_number(app, "--repetition-penalty", decoding.repetition_penalty, "Over 1 makes tokens less likely to recur", 0);
   add_number(app, "--seed", decoding.seed, "Every prompt's sampling starts from it; by default, a fresh one", 0);
-  add_list(app, "--stop", decoding.stop, "End before this text; may be repeated")->type_name("TEXT");
+  add_list(app, "--stop", decoding.stop, "End before this text; may be repeated")->type_name("TEXT")->check(utf8_fault);
   app.add_flag("--ignore-end-tokens", decoding.ignore_end_tokens, "Go on past the checkpoint's end tokens");
   app.add_flag_callback(
          "--no-draft", [this] { decoding.draft = false; }, "Decode one token a step; the text is the same")
       ->configurable(false);
-  add_number(app, "--prefix-cache-bytes", cache_bytes, "The most to keep of earlier prompts, for reuse; 0 for none", 0)
-      ->configurable(false);
-}
-
-Model GenerationOptions::load() const {
-  Options chosen = model.options();
-  chosen.prefix_cache_bytes = cache_bytes;
-  return Model(model.name, chosen);
+  model.declare_prefix_cache(app);
 }
 
 Computation generation_job(const Model& model, const Generator& generate, const GenerateOptions& options,

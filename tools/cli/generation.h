@@ -14,10 +14,8 @@ namespace sextant::cli {
 struct GenerationOptions {
   ModelOptions model{.name = "HuggingFaceTB/SmolLM2-135M-Instruct"};
   GenerateOptions decoding;
-  size_t cache_bytes = Options().prefix_cache_bytes;
 
   void declare(CLI::App& app);
-  Model load() const;
 };
 
 /// One result for each record. It throws InputError for a bad one.

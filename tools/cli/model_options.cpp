@@ -28,13 +28,19 @@ void ModelOptions::declare(CLI::App& app, bool with_positional) {
   declare_precision(app);
   declare_threads(app);
   add_number(app, "--max-tokens", max_tokens, "The length limit, in place of the checkpoint's", 1);
-  app.add_option("--pooling", pooling, "In place of the checkpoint's")->type_name("mean|cls|max|last");
+  app.add_option("--pooling", pooling, "Of an embedding, in place of the checkpoint's")->type_name("mean|cls|max|last");
+}
+
+void ModelOptions::declare_prefix_cache(CLI::App& app) {
+  const char* help = "The most that a model keeps of earlier prompts, for reuse; 0 for none";
+  add_number(app, "--prefix-cache-bytes", prefix_cache_bytes, help, 0)->configurable(false);
 }
 
 Options ModelOptions::options() const {
   Options chosen{.positional = positional, .threads = threads, .max_tokens = max_tokens, .offline = offline};
   chosen.precision = parse_precision(precision);
   if (!pooling.empty()) chosen.pooling = parse_pooling(pooling);
+  chosen.prefix_cache_bytes = prefix_cache_bytes;
   chosen.log = note;
   chosen.debug = debug;
   chosen.on_download = [bar = std::shared_ptr<ProgressBar>(), current = std::string()](

@@ -16,13 +16,16 @@ struct ModelOptions {
   int threads = 0;
   int max_tokens = 0;
   bool offline = false;
+  size_t prefix_cache_bytes = Options().prefix_cache_bytes;
 
   /// --model and --offline.
   void declare_name(CLI::App& app);
   void declare_precision(CLI::App& app);
   void declare_threads(CLI::App& app);
-  /// Those and all the rest. A command that takes many specs declares -p itself.
+  /// Those, -p, --max-tokens and --pooling. A command that takes many specs declares -p itself.
   void declare(CLI::App& app, bool with_positional = true);
+  /// For a command that generates.
+  void declare_prefix_cache(CLI::App& app);
 
   /// For the engine, with a progress bar for downloads, and its notices sent to standard error.
   Options options() const;

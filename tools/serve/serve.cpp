@@ -12,7 +12,7 @@ void run_serve(CLI::App& app, const cli::Parse& parse) {
   cli::ModelOptions model_options;
   ListenOptions listen_options;
   Models models;
-  size_t max_queue = 256, cache_bytes = Options().prefix_cache_bytes;
+  size_t max_queue = 256;
   model_options.declare(app);
   app.remove_option(app.get_option("--model"));
   cli::add_list(app, "-m,--model", names, "A folder or a hub name, by which requests know it; may be repeated")
@@ -21,15 +21,14 @@ void run_serve(CLI::App& app, const cli::Parse& parse) {
   listen_options.declare(app);
   app.add_flag("--tokens", models.allow_ids, "Accept token ids, which must be the model's own");
   cli::add_number(app, "--max-queue", max_queue, "The most requests that wait or run, for each model", 1);
-  cli::add_number(app, "--prefix-cache-bytes", cache_bytes, "The most that a model keeps of earlier prompts", 0);
+  model_options.declare_prefix_cache(app);
   parse();
   for (const std::string& name : names) {
     if (std::ranges::count(names, name) > 1) throw std::invalid_argument(name + " is named twice");
   }
 
   Listener listener(listen_options);  // first, as loading may take long
-  Options options = model_options.options();
-  options.prefix_cache_bytes = cache_bytes;
+  const Options options = model_options.options();
   const auto load = [&](const std::string& name) {
     try {
       return Model(name, options);

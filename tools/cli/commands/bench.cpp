@@ -1,6 +1,6 @@
 // sextant bench: this machine's speed on random models of well-known sizes, beside its own limits.
 #include <fstream>
-#include <numeric>
+#include <ranges>
 
 #include "destination.h"
 #include "json_row.h"
@@ -68,22 +68,19 @@ double tokens_per_second(double tokens, const std::function<void()>& work) {
 }
 
 Inputs made_up_inputs(int count, int length) {
-  std::vector<int> ids(length);
-  std::iota(ids.begin(), ids.end(), 0);
-  return Inputs(count, ids);
+  return Inputs(count, std::views::iota(0, length) | std::ranges::to<std::vector>());
 }
 
 void run_bench(CLI::App& app, const Parse& parse) {
   Destination destination;
-  ModelOptions chosen;
+  ModelOptions chosen{.prefix_cache_bytes = 0};
   destination.declare(app);
   chosen.declare_precision(app);
   chosen.declare_threads(app);
   parse();
   destination.reserve();
 
-  Options options = chosen.options();
-  options.prefix_cache_bytes = 0;
+  const Options options = chosen.options();
   const Model encoder = kMiniLm.load(options), decoder = kGpt2.load(options);
   const ModelInfo& info = encoder.info();
   const double peak = peak_operations(info.precision, info.threads), bytes = kGpt2.bytes(info.precision);

@@ -43,7 +43,7 @@ struct Chat {
 void answer_once(Chat& chat, const std::string& message) {
   chat.destination.must_not_be("-");
   chat.destination.reserve();
-  const Model model = chat.generation.load();
+  const Model model = chat.generation.model.load();
   const Messages messages = chat.with_system({{"user", message}});
   if (!chat.show_prompt) {
     continue_prompt(model, model.chat_prompt(messages, chat.options), chat.generation.decoding, chat.destination);
@@ -81,7 +81,7 @@ void converse(Chat& chat) {
   if (!chat.destination.file.empty() || chat.show_prompt) {
     throw std::invalid_argument("-o and --show-prompt need a MESSAGE or --input");
   }
-  const Model model = chat.generation.load();
+  const Model model = chat.generation.model.load();
   chat.check(model);
   note("one line is one message; Ctrl-C stops an answer, and Ctrl-D ends the conversation");
   Messages messages;
@@ -103,7 +103,7 @@ void converse(Chat& chat) {
 void answer_file(const Chat& chat, const InputOptions& source, std::string key) {
   InputFile input(source);
   JobOutput output(chat.destination, input);
-  const Model model = chat.generation.load();
+  const Model model = chat.generation.model.load();
   chat.check(model);
   const auto conversation = [&](const Input& record) {
     return chat.with_system(read_messages(io::Json::parse(record.text, input.name())));
@@ -154,14 +154,17 @@ void run_chat(CLI::App& app, const Parse& parse) {
   source.declare_ignore_positions(app);
   chat.destination.declare(app);
   chat.generation.declare(app);
+  app.remove_option(app.get_option("--pooling"));
   parse();
 
   if (!source.file.empty()) {
     if (typed) throw std::invalid_argument("give a MESSAGE or --input, not both");
     return answer_file(chat, source, resume_key(app));
   }
+  refuse_options(app, {"--field", "--id-field", "--ignore-positions", "--on-error"}, "needs --input");
   if (!typed && isatty(STDIN_FILENO) != 0) return converse(chat);
-  const std::string message = typed && typed != "-" ? *typed : read_standard_input({.format = "text"}).text;
+  const std::string message =
+      typed && typed != "-" ? *typed : read_standard_input({.format = "text", .encoding = source.encoding}).text;
   if (is_blank(message)) throw std::invalid_argument("the message is empty");
   answer_once(chat, message);
 }

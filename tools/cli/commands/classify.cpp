@@ -37,13 +37,10 @@ Row entity_row(const RecordBatch& batch, size_t index, const Entities& found, De
 
 std::optional<Computation> entity_job(const CLI::App& app, const Model& model, Destination::Form form) {
   if (!finds_entities(model)) return std::nullopt;
-  for (const char* option :
-       {"--labels", "--logits", "--long", "--prefix", "--prompt-name", "--tokens", "--pair-field"}) {
-    if (app.count(option) == 0) continue;
-    throw std::invalid_argument(fmt::format(
-        "{} labels tokens, and finding entities has no use for {}; `forward --output logits` gives each token's logits",
-        model.info().name, option));
-  }
+  refuse_options(
+      app, {"--labels", "--logits", "--long", "--prefix", "--prompt-name", "--tokens", "--pair-field"},
+      fmt::format("has no use with {}, which finds entities; `forward --output logits` gives each token's logits",
+                  model.info().name));
   if (form == Destination::Form::npy) throw std::invalid_argument("an .npy cannot hold entities: write a .jsonl");
   const auto compute = [model, form](const RecordBatch& batch, const Progress& progress) {
     std::vector<Row> rows;

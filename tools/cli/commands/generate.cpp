@@ -70,14 +70,14 @@ void run_generate(CLI::App& app, const Parse& parse) {
     const Input prompt = read_prompt(typed, source);
     destination.must_not_be("-");
     destination.reserve();
-    const Model model = options.load();
+    const Model model = options.model.load();
     if (wants_chat(model, continue_prompt(model, prompt, options.decoding, destination))) warn(kTryChat);
     return;
   }
   if (typed) throw std::invalid_argument("give a PROMPT or --input, not both");
   InputFile input(source);
   JobOutput output(destination, input);
-  const Model model = options.load();
+  const Model model = options.model.load();
   bool stopped_at_once = false;
   const auto generate = [&](const Inputs& prompts, const GenerateOptions& running) {
     std::vector<Generation> all = continue_lines(model, prompts, running);

@@ -51,7 +51,7 @@ std::string model_tables(const Model& model, bool all_linears) {
   const std::vector<Setting>& settings = model.info().settings;
   Table table({"setting", "value", "from"});
   for (const Fact& fact : facts_of(model)) {
-    if (std::ranges::count(settings, fact.name, &Setting::name) == 0) table.add({fact.name, fact.value});
+    if (!std::ranges::contains(settings, fact.name, &Setting::name)) table.add({fact.name, fact.value});
   }
   for (const auto& [name, value, source] : settings) table.add({name, value, source});
 

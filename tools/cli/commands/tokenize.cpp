@@ -31,13 +31,13 @@ void run_tokenize(CLI::App& app, const Parse& parse) {
   destination.declare(app);
   model.declare_name(app);
   model.declare_threads(app);
-  add_text(app, "--prefix", prefix, "Put before each text")->type_name("TEXT")->check(utf8_fault);
+  add_text(app, "--prefix", prefix, "Put before each text")->type_name("TEXT");
   CLI::Option* decoding = app.add_flag("--decode", decode, "Read a token file, and write its texts");
   app.add_flag("--offsets", offsets, "Write JSON Lines, with each token's characters in its text")
       ->excludes(decoding)
       ->excludes("--prefix");
   app.add_flag("--no-special", no_special, "Leave out the special tokens around a text")->excludes(decoding);
-  app.add_flag("--keep-special", keep_special, "With --decode: write special tokens too");
+  app.add_flag("--keep-special", keep_special, "Write special tokens too")->needs(decoding);
   parse();
 
   if (source.tokens && !decode) throw std::invalid_argument("to turn token ids into text, use --decode");
@@ -74,10 +74,11 @@ void run_tokenize(CLI::App& app, const Parse& parse) {
     return (escapes ? printable(text, "\t") : text) + '\n';
   };
   const auto compute = [&](const RecordBatch& batch, const Progress&) {
-    Inputs prefixed = batch.inputs;
-    for (Input& each : prefixed) each.text.insert(0, prefix.value_or(""));
+    Inputs prefixed = prefix ? batch.inputs : Inputs();
+    for (Input& each : prefixed) each.text.insert(0, *prefix);
+    const Inputs& inputs = prefix ? prefixed : batch.inputs;
     std::vector<Row> rows;
-    for (const Tokens& tokens : tokenizer.tokens(prefixed, {!no_special, offsets, Unit::characters})) {
+    for (const Tokens& tokens : tokenizer.tokens(inputs, {!no_special, offsets, Unit::characters})) {
       rows.push_back({.bytes = line_of(batch, rows.size(), tokens), .length = {static_cast<int>(tokens.ids.size())}});
     }
     return rows;

@@ -15,10 +15,10 @@ std::vector<TrainedModel> chosen_models(const std::vector<std::string>& paths, c
   std::vector<TrainedModel> models = find_trained_models(folders);
   std::erase_if(models, [&](const TrainedModel& model) {
     return (!task.empty() && model.recipe.task != task) ||
-           (!specs.empty() && std::ranges::count(specs, model.scheme) == 0);
+           (!specs.empty() && !std::ranges::contains(specs, model.scheme));
   });
   for (const std::string& spec : specs) {
-    if (std::ranges::count(models, spec, &TrainedModel::scheme) > 0) continue;
+    if (std::ranges::contains(models, spec, &TrainedModel::scheme)) continue;
     throw std::invalid_argument("no model here was trained with " + spec + ": `sextant train` makes one");
   }
   if (models.empty()) throw std::invalid_argument("no model here was trained on the task " + task);
@@ -74,8 +74,8 @@ void run_compare(CLI::App& app, const Parse& parse) {
   parse();
 
   const bool as_json = destination.form() == Destination::Form::json;
-  if (!model.name.empty() && app.count("--data") + app.count("--test-with") > 0) {
-    throw std::invalid_argument("--data and --test-with are for trained models; with --model, give the specs with -p");
+  if (!model.name.empty()) {
+    refuse_options(app, {"--data", "--test-with"}, "is for trained models; with --model, give the specs with -p");
   }
   if (app.count("--data") > 0) {
     destination.must_not_be(data);
@@ -84,9 +84,9 @@ void run_compare(CLI::App& app, const Parse& parse) {
   destination.reserve();
   if (task == "passkey") {
     if (model.name.empty()) throw std::invalid_argument("--task passkey needs a --model that can generate");
-    for (const char* unused : {"PATH", "--examples", "--field", "--quoting", "--max-tokens", "--pooling"}) {
-      if (app.count(unused) > 0) throw std::invalid_argument(fmt::format("--task passkey has no use for {}", unused));
-    }
+    refuse_options(app,
+                   {"PATH", "--examples", "--field", "--quoting", "--ignore-positions", "--max-tokens", "--pooling"},
+                   "has no use with --task passkey");
     if (model.precision.empty()) model.precision = "int8";
     if (specs.empty()) specs = {"native"};
     if (depths.empty()) depths = {0.1, 0.3, 0.5, 0.7, 0.9};
@@ -94,16 +94,12 @@ void run_compare(CLI::App& app, const Parse& parse) {
         {options.lengths.begin(), options.lengths.end()}, {depths.begin(), depths.end()}, trials, options.seed};
     return destination.write(compare_passkey(model, specs, passkey, as_json));
   }
-  if (app.count("--depths") + app.count("--trials") > 0) {
-    throw std::invalid_argument("--depths and --trials need --task passkey");
-  }
+  refuse_options(app, {"--depths", "--trials"}, "needs --task passkey");
   // By default, scores are taken at f32 and speeds at int8.
   const Precision timed = model.precision.empty() ? Precision::int8 : parse_precision(model.precision);
   if (model.precision.empty()) model.precision = "f32";
   if (model.name.empty()) {
-    if (model.max_tokens != 0 || !model.pooling.empty() || !(source.field + source.quoting).empty()) {
-      throw std::invalid_argument("--max-tokens, --pooling, --field and --quoting need --model");
-    }
+    refuse_options(app, {"--max-tokens", "--pooling", "--field", "--quoting", "--ignore-positions"}, "needs --model");
     if (options.test_with.empty()) options.test_with = {"native"};
     options.scoring = options.timing = model.options();
     options.timing.precision = timed;

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 
 #include "compare.h"
 #include "messages.h"
@@ -45,8 +45,7 @@ std::map<std::string, Cost> measure_costs(const std::set<std::string>& specs, Op
   }
 
   // Rounds are interleaved and each scheme keeps its fastest, so that other load on the machine biases none of them.
-  std::vector<int> ids(kCostTokens);
-  std::iota(ids.begin(), ids.end(), 0);
+  const auto ids = std::views::iota(0, kCostTokens) | std::ranges::to<std::vector>();
   std::map<std::string, std::vector<double>> speeds;
   for (int round = 0; round < kTimedRounds; ++round) {
     for (const auto& [spec, model] : models) {

@@ -6,6 +6,7 @@
 #include "compare.h"
 #include "io/file.h"
 #include "io/json.h"
+#include "records/lines.h"
 
 namespace sextant::cli {
 namespace {
@@ -54,10 +55,11 @@ Score score_of(const Model& model, const Test& test, bool by_token) {
   return {right / answers, loss / tokens, answers, test.chance};
 }
 
-std::vector<Question> questions_of(const Model& model, const std::vector<Example>& examples) {
+std::vector<Question> questions_of(const Model& model, const std::vector<Example>& examples,
+                                   const std::string& file = "") {
   const std::vector<std::string>& labels = model.info().labels;
   Inputs texts, answers;
-  for (const auto& [text, label] : examples) {
+  for (const auto& [text, label, line] : examples) {
     texts.emplace_back(text);
     if (labels.empty()) answers.emplace_back(label);
   }
@@ -71,7 +73,10 @@ std::vector<Question> questions_of(const Model& model, const std::vector<Example
       ids.insert(ids.end(), answer.begin(), answer.end() - 1);
     } else {
       const auto label = std::ranges::find(labels, examples[at].label);
-      if (label == labels.end()) throw std::invalid_argument("it has no label " + io::excerpt(examples[at].label));
+      if (label == labels.end()) {
+        const std::string place = file.empty() ? "" : " (" + place_in(file, examples[at].line) + ")";
+        throw std::invalid_argument("it has no label " + io::excerpt(examples[at].label) + place);
+      }
       answer = {static_cast<int>(label - labels.begin())};
     }
   }
@@ -90,7 +95,7 @@ Tests drawn_tests(const Model& model, const std::string& task, const std::set<in
 }
 
 Tests file_tests(const Model& model, const ExampleFile& file, std::set<int> lengths) {
-  std::vector<Question> questions = questions_of(model, file.examples);
+  std::vector<Question> questions = questions_of(model, file.examples, file.name);
   int longest = *lengths.rbegin();
   for (const Question& question : questions) longest = std::max<int>(longest, question.ids.size());
   // So that one very long example does not share a column with those that a stored table holds.

@@ -29,13 +29,12 @@ void run_examples(CLI::App& app, const Parse& parse) {
   if (lengths.empty() && !*file) lengths = {6};
   ExampleFile all = *file ? read_examples(data) : ExampleFile{.has_prompts = has_prompts(task)};
   for (const int length : lengths) {
-    const auto drawn = draw_examples(task, {length, count, static_cast<uint32_t>(seed), Purpose::training});
-    all.examples.insert(all.examples.end(), drawn.begin(), drawn.end());
+    all.examples.append_range(draw_examples(task, {length, count, static_cast<uint32_t>(seed), Purpose::training}));
   }
   const auto [question, answer] = example_keys(all.has_prompts);
   Table table({answer, question});
   std::string lines;
-  for (const auto& [text, label] : all.examples) {
+  for (const auto& [text, label, line] : all.examples) {
     if (as_table) {
       table.add({label, text});
     } else {

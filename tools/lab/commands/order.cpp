@@ -16,8 +16,7 @@ namespace {
 /// By scheme, each text's answer to "who is behind?" from the encoder that was trained to name the first animal.
 std::map<std::string, std::vector<std::string>> who_is_behind(const std::vector<std::string>& texts) {
   std::map<std::string, std::vector<std::string>> answers;
-  for (const AnimalNamer& namer : load_animal_namers()) {
-    if (namer.trained.recipe.causal) continue;
+  for (const AnimalNamer& namer : load_animal_namers(/*with_causal=*/false)) {
     std::vector<std::string> animals;
     for (const AnimalNamer::Answer& answer : namer.answers(texts)) animals.push_back(answer.animal);
     if (!animals.empty()) answers.emplace(namer.trained.scheme, animals);
@@ -69,7 +68,8 @@ class Order {
     const bool chosen = !specs_.empty();
     std::string json, pictures;
     for (const std::string& spec : chosen ? specs_ : usual_schemes(info_, built_in)) {
-      const std::optional<Model> model = chosen ? load_with(spec) : load_if_it_fits(spec);
+      model_.positional = spec;
+      const std::optional<Model> model = chosen ? model_.load() : load_if_it_fits();
       if (!model) continue;
       JsonRow row = verdicts_.emplace_back(judge_order(*model, spec, texts_)).row();
       row.boolean("same_tokens", same_bag_).text("weights", is_random() ? "random" : "trained");
@@ -93,16 +93,10 @@ class Order {
     same_bag_ = is_same_bag(model, texts_);
   }
 
-  Model load_with(const std::string& spec) const {
-    Options options = model_.options();
-    options.positional = spec;
-    return Model(model_.name, options);
-  }
-
   /// Nothing for a scheme that needs an array or an option that is not there.
-  std::optional<Model> load_if_it_fits(const std::string& spec) const {
+  std::optional<Model> load_if_it_fits() const {
     try {
-      return load_with(spec);
+      return model_.load();
     } catch (const std::invalid_argument&) {
       return std::nullopt;
     }

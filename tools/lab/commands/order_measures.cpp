@@ -52,7 +52,7 @@ std::vector<std::string> usual_schemes(const ModelInfo& info, size_t built_in) {
                                     "sinusoidal", "learned", "rope",       "alibi",  "t5"};
   const std::vector<SchemeInfo> all = schemes();
   for (const SchemeInfo& scheme : std::span(all).subspan(built_in)) names.push_back(scheme.name);
-  if (std::ranges::count(names, info.native_positional) == 0) names.emplace_back("native");
+  if (!std::ranges::contains(names, info.native_positional)) names.emplace_back("native");
   return names;
 }
 
@@ -90,7 +90,7 @@ std::vector<AnimalNamer::Answer> AnimalNamer::answers(const std::vector<std::str
   const Tokenizer tokenizer = model.tokenizer();
   const std::vector<std::string>& animals = model.info().labels;
   const auto is_unknown = [&](int id) { return tokenizer.token(id) == "[UNK]"; };
-  const auto is_animal = [&](int id) { return std::ranges::count(animals, tokenizer.token(id)) > 0; };
+  const auto is_animal = [&](int id) { return std::ranges::contains(animals, tokenizer.token(id)); };
   std::vector<Answer> all;
   for (const std::vector<int>& ids : model.tokenize(texts)) {
     const auto first = std::ranges::find_if(ids, is_animal);
@@ -104,10 +104,10 @@ std::vector<AnimalNamer::Answer> AnimalNamer::answers(const std::vector<std::str
   return all;
 }
 
-std::vector<AnimalNamer> load_animal_namers() {
+std::vector<AnimalNamer> load_animal_namers(bool with_causal) {
   std::vector<AnimalNamer> namers;
   for (const TrainedModel& trained : find_trained_models({shipped_models()})) {
-    if (trained.recipe.task != "first") continue;
+    if (trained.recipe.task != "first" || (trained.recipe.causal && !with_causal)) continue;
     namers.push_back({trained, Model(trained.folder.string(), {.precision = Precision::f32, .threads = 1})});
   }
   return namers;

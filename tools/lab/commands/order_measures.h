@@ -60,6 +60,6 @@ struct AnimalNamer {
   /// than those it was trained on.
   std::vector<Answer> answers(const std::vector<std::string>& texts) const;
 };
-std::vector<AnimalNamer> load_animal_namers();
+std::vector<AnimalNamer> load_animal_namers(bool with_causal);
 
 }  // namespace sextant::cli

@@ -87,6 +87,9 @@ class ShowPositions {
       if (form == Destination::Form::npy) throw std::invalid_argument("name the spec whose table -o is to write");
       return destination_.write(scheme_list(form == Destination::Form::json));
     }
+    if (!model_.name.empty()) {
+      refuse_options(app, {"--width", "--heads", "--layers", "--trained-length", "--causal"}, "is set by --model");
+    }
     const auto pairs = parse_position_pairs(similarity_);
     if (positions_) read_given_positions(*positions_);
     const int length = length_for(pairs);
@@ -156,9 +159,6 @@ class ShowPositions {
       geometry_.trained_length = trained_length_.value_or(geometry_.trained_length);
       geometry_.causal = causal_;
     } else {
-      if (width_ || heads_ || layers_ || trained_length_ || causal_) {
-        throw std::invalid_argument("--model sets --width, --heads, --layers, --trained-length and --causal");
-      }
       if (!spec_.empty()) model_.positional = spec_;
       model = model_.load();
       geometry_ = model->info().geometry;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <stdexcept>
 
 #include "similarity.h"
@@ -77,7 +78,7 @@ const Array& table_of(const Tables& tables, TableKind kind) {
   constexpr std::array kFields = {&Tables::added, &Tables::cosines,       &Tables::biases,
                                   &Tables::keys,  &Tables::query_gains,   &Tables::key_gains,
                                   &Tables::far,   &Tables::query_vectors, &Tables::key_vectors};
-  return tables.*kFields[static_cast<size_t>(kind)];
+  return tables.*kFields[std::to_underlying(kind)];
 }
 
 std::vector<TableKind> kinds_in(const Tables& tables) {
@@ -144,8 +145,8 @@ Codes codes_of(const Tables& tables, TableKind kind) {
   if (kind == TableKind::rotate) {
     Array turns{.shape = {length, 2 * tables.cosines.columns()}};
     for (size_t row = 0; row < tables.cosines.rows(); ++row) {
-      std::ranges::copy(tables.cosines.row(row), std::back_inserter(turns.values));
-      std::ranges::copy(tables.sines.row(row), std::back_inserter(turns.values));
+      turns.values.append_range(tables.cosines.row(row));
+      turns.values.append_range(tables.sines.row(row));
     }
     return {turns};
   }
@@ -154,7 +155,7 @@ Codes codes_of(const Tables& tables, TableKind kind) {
   std::vector<float> values;
   for (int distance = codes.first; distance <= -codes.first; ++distance) {
     values_between(tables, kind, std::max(-distance, 0), std::max(distance, 0), values);
-    std::ranges::copy(values, std::back_inserter(codes.vectors.values));
+    codes.vectors.values.append_range(values);
   }
   codes.vectors.shape = {2 * length - 1, values.size()};
   return codes;
@@ -219,8 +220,8 @@ ShiftTest test_shift(const Tables& tables, TableKind kind, const TableSource& so
   const Codes codes = longer ? codes_of(*longer, kind) : Codes();
   if (codes.vectors.empty() || codes.vectors.columns() != dimensions) return test;
 
-  std::vector<int> positions(fitted + judged);
-  std::iota(positions.begin(), positions.end(), 0);
+  // Every fifth position goes to the end, to judge the fit on.
+  auto positions = std::views::iota(0, static_cast<int>(fitted + judged)) | std::ranges::to<std::vector>();
   std::stable_partition(positions.begin(), positions.end(), [](int position) { return position % 5 != 2; });
   std::vector<CodeColumn> before(dimensions), missed(dimensions);
   for (const int position : positions) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "sextant/scheme.h"
@@ -15,7 +16,7 @@ namespace sextant::cli {
 enum class TableKind { add, rotate, bias, keys, query_gains, key_gains, far, query_vectors, key_vectors };
 constexpr std::array kKindNames = {"add",       "rotate", "bias",          "keys",       "query_gains",
                                    "key_gains", "far",    "query_vectors", "key_vectors"};
-inline std::string_view kind_name(TableKind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+inline std::string_view kind_name(TableKind kind) { return kKindNames[std::to_underlying(kind)]; }
 
 /// Empty if the spec has none of this kind. For a rotation it is the cosines.
 const Array& table_of(const Tables& tables, TableKind kind);

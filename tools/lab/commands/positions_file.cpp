@@ -75,7 +75,7 @@ TableFiles::TableFiles(const Tables& tables, const std::vector<TableKind>& kinds
         "relative vectors go by the placed distances; write them without the map or --positions, and add that after";
   }
   Array rotation = angles_of(tables.sines, tables.cosines);
-  if (std::ranges::count(kinds, TableKind::far) > 0) {
+  if (std::ranges::contains(kinds, TableKind::far)) {
     if (auto frequencies = frequencies_of(tables, rotation)) {
       rotation = std::move(*frequencies);
     } else {

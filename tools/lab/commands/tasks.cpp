@@ -180,10 +180,11 @@ ExampleFile read_examples(const std::filesystem::path& path) {
       }
     }
     const auto [question, answer] = example_keys(file.has_prompts);
-    auto& [text, label] = file.examples.emplace_back(field_text(row, question), field_text(row, answer));
+    std::string text = field_text(row, question), label = field_text(row, answer);
     // 1.0 is the class 1: pandas writes a column of whole numbers so, once it has had a gap.
     if (!file.has_prompts && row[answer].is_number() && label.ends_with(".0")) label.resize(label.size() - 2);
     if (text.find_first_not_of(" \t\r\n") == std::string::npos) row[question].fail("is blank");
+    file.examples.emplace_back(std::move(text), std::move(label), lines.number());
   }
   if (file.examples.empty()) throw std::runtime_error(file.name + " holds no example");
   return file;

@@ -14,6 +14,7 @@ namespace sextant::cli {
 /// A text and its label, or a prompt and its answer.
 struct Example {
   std::string text, label;
+  size_t line = 0;  ///< in its file; 0 if it was drawn
 };
 
 inline std::pair<const char*, const char*> example_keys(bool has_prompts) {

@@ -43,7 +43,7 @@ class Questions {
   std::map<std::string, Slot> slots_;  // "small" and "causal" for the lessons, and the reader's "chosen"
   ModelInfo chosen_;
   size_t built_in_;
-  std::vector<cli::AnimalNamer> namers_ = cli::load_animal_namers();
+  std::vector<cli::AnimalNamer> namers_ = cli::load_animal_namers(/*with_causal=*/true);
 };
 
 }  // namespace sextant::explore
