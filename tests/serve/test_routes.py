@@ -151,12 +151,8 @@ def test_a_stream_is_the_whole_reply_in_pieces(server):
 
 
 def test_the_routes_that_describe(server):
-    assert [model["id"] for model in server.ask("/v1/models").json["data"]] == [
-        EMBEDDER,
-        RERANKER,
-        CLASSIFIER,
-        GENERATOR,
-    ]
+    listed = server.ask("/v1/models").json["data"]
+    assert [model["id"] for model in listed] == [EMBEDDER, RERANKER, CLASSIFIER, GENERATOR]
     assert server.ask(f"/v1/models/{RERANKER}").json["id"] == RERANKER
     info = server.ask("/info").json
     kinds = [kind for model in info["models"] for kind in model["model_type"]]
@@ -192,6 +188,7 @@ USER = [{"role": "user", "content": "hi"}]
         ("/v1/embeddings", None, 405, "POST"),
         ("/v1/files", None, 404, "/v1/models"),
         ("/v1/models/other", None, 404, EMBEDDER),
+        ("/v1/models/caf%E9", None, 404, "caf\\xe9"),
         ("/v1/completions", {"prompt": "a", "logprobs": 0}, 400, "logprobs"),
         ("/v1/completions", {"prompt": "a", "n": 2}, 400, "or send 1"),
         ("/v1/completions", {"prompt": "a", "temperature": 2.5}, 400, "from 0 to 2"),

@@ -97,9 +97,9 @@ int Body::integer(std::string_view key, int fallback, int min) {
 
 void Body::refuse_unread() const {
   for (const auto& [key, value] : json_.members()) {
-    if (!value || read_.contains(key) || std::ranges::count(kLabels, key) > 0) continue;
+    if (!value || read_.contains(key) || std::ranges::contains(kLabels, key)) continue;
     const std::string given = value.is_number() ? fmt::to_string(value.number() + 0.0) : value.dump();  // -0 is 0
-    if (std::ranges::count(kNeutral, std::pair(key, std::string_view(given))) > 0) continue;
+    if (std::ranges::contains(kNeutral, std::pair(key, std::string_view(given)))) continue;
     const auto known = std::ranges::find(kNeutral, key, &decltype(kNeutral)::value_type::first);
     throw Refusal(400,
                   fmt::format("{} is not supported: leave it out{}", io::excerpt(key),

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <ranges>
 
 #include "routes.h"
 
@@ -36,7 +36,8 @@ std::vector<Output> embed(Scheduler& served, Inputs inputs, Body& body, const Re
 Length total_length(const std::vector<Output>& outputs) {
   Length total;
   for (const Output& output : outputs) {
-    total = {total.tokens + output.length.tokens, total.dropped + output.length.dropped};
+    total.tokens += output.length.tokens;
+    total.dropped += output.length.dropped;
   }
   return total;
 }
@@ -67,17 +68,16 @@ std::string json_list(const std::vector<std::string>& items) { return fmt::forma
 
 // The likeliest first.
 std::string ranked_labels(const Output& output, const std::vector<std::string>& labels, size_t count) {
-  std::vector<size_t> order(labels.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = std::views::iota(0UZ, labels.size()) | std::ranges::to<std::vector>();
   std::ranges::stable_sort(order, std::greater(), [&](size_t label) { return output.row[label]; });
   std::vector<std::string> items;
-  for (const size_t label : std::span(order).first(std::min(count, order.size()))) {
+  for (const size_t label : order | std::views::take(count)) {
     items.push_back(JsonRow().text("label", labels[label]).number("score", output.row[label]).object());
   }
   return json_list(items);
 }
 
-// With the names of Hugging Face's clients too.
+// Hugging Face's clients read the label as `entity_group`, and the text as `word`.
 std::string entities_of(const Output& output) {
   std::vector<std::string> items;
   for (const auto& [label, score, text, span] : output.entities) {
@@ -193,7 +193,7 @@ Reply rerank(Models& models, Body& body, const Request& request) {
   std::vector<Output> outputs = compute(served, std::move(pairs), {.embeds = false, .logits = true}, body, request);
   std::ranges::stable_sort(outputs, std::greater(), [](const Output& output) { return output.row[0]; });
   std::vector<std::string> results;
-  for (const Output& output : std::span(outputs).first(std::min(top, outputs.size()))) {
+  for (const Output& output : outputs | std::views::take(top)) {
     const float score = is_raw ? output.row[0] : 1 / (1 + std::exp(-output.row[0]));
     JsonRow item;
     item.integer("index", output.input).number(is_tei ? "score" : "relevance_score", score);

@@ -24,8 +24,7 @@ uint64_t read_seed(const io::Json& seed) {
   return value;
 }
 
-// What a request leaves out is as OpenAI has it, except with beams or an encoder-decoder, which has settings of its
-// own.
+// The defaults are OpenAI's, but beams do not sample, and an encoder-decoder keeps its own settings.
 GenerateOptions read_sampling(Body& body, const ModelInfo& model, bool is_chat) {
   const auto count = [&](const char* key) { return body[key] ? std::optional(body.integer(key, 0, 0)) : std::nullopt; };
   const auto number = [&](const char* key) { return body[key] ? std::optional(body[key].number()) : std::nullopt; };
@@ -53,8 +52,9 @@ GenerateOptions read_sampling(Body& body, const ModelInfo& model, bool is_chat) 
   return options;
 }
 
-std::vector<Message> read_messages(const io::Json& list) {
-  std::vector<Message> messages;
+// They take more forms than the command line's, and fewer roles.
+Messages read_openai_messages(const io::Json& list) {
+  Messages messages;
   size_t bytes = 0;
   for (const io::Json& given : read_list(list, "messages")) {
     const std::string_view role = given["role"].string();
@@ -177,7 +177,7 @@ Reply openai_chat(Models& models, Body& body, const Request& request) {
   if (chat.variables.size() > kMaxVariableBytes) {
     variables.fail(fmt::format("is over the limit of {} bytes", kMaxVariableBytes));
   }
-  Input prompt = served.model.chat_prompt(read_messages(body["messages"]), chat);
+  Input prompt = served.model.chat_prompt(read_openai_messages(body["messages"]), chat);
   return complete(served, {std::move(prompt)}, /*is_chat=*/true, body, request);
 }
 

@@ -18,7 +18,7 @@ void Generator::add(const std::shared_ptr<Job>& job) {
     for (; input < job->inputs.size(); ++input) {
       const Decoder::Id id = start(job, input);
       if (input < kMaxRunningPrompts) continue;
-      decoder_->cancel(id);  // it is only checked now
+      decoder_->cancel(id);  // adding it has checked it, and step() starts it when its turn comes
       streams_.erase(id);
     }
     for (input = 0; job->streams() && input < job->inputs.size(); ++input) job->post({input, /*is_last=*/false});

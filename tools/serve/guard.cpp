@@ -84,11 +84,11 @@ Guard::Guard(const ListenOptions& options)
   }
 }
 
-bool Guard::shares_with(const std::string& origin) const { return std::ranges::count(origins_, origin) > 0; }
+bool Guard::shares_with(const std::string& origin) const { return std::ranges::contains(origins_, origin); }
 
 bool Guard::is_own_host(const std::string& host) const {
   const std::string name = without_port(host);
-  return is_loopback(name) || std::ranges::count(hosts_, name) > 0;
+  return is_loopback(name) || std::ranges::contains(hosts_, name);
 }
 
 // A web page can reach loopback in two ways: from its own origin, or by making its own name resolve there.

@@ -29,7 +29,7 @@ std::vector<Output> Job::take(const ClientLeft& client_left) {
   try {
     std::rethrow_exception(error_);
   } catch (const InputError& error) {
-    const bool is_long = error.reason.find("tokens, and the limit is") != std::string::npos;
+    const bool is_long = error.reason.contains("tokens, and the limit is");
     throw Refusal(400, error.what(), is_long ? "context_length_exceeded" : "");
   } catch (const std::invalid_argument& error) {
     throw Refusal(400, error.what());

@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMaxBodyBytes = size_t{16} << 20;
 constexpr size_t kMaxHeldBytes = size_t{64} << 20;  // of all bodies together
-constexpr size_t kFreeBytes = size_t{64} << 10;  // of each body do not count, so large ones never shut out small ones
+// So much of each body does not count toward that, so that large ones never shut out small ones.
+constexpr size_t kFreeBytes = size_t{64} << 10;
 constexpr int kMaxConnections = 900;
 // Further ones get one quick reply, to a GET, or else a 429. The sum stays under the usual limit of 1,024 open files.
 constexpr int kSpareConnections = 64;
@@ -115,7 +116,7 @@ class Listener::Server : public httplib::Server {
 
   std::string url() const {
     const std::string& address = guard_.address();
-    return fmt::format("http://{}:{}", address.find(':') == address.npos ? address : "[" + address + "]", port_);
+    return fmt::format("http://{}:{}", address.contains(':') ? "[" + address + "]" : address, port_);
   }
 
   void run(Site& site) {

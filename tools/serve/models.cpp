@@ -1,9 +1,10 @@
 #include "models.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "io/json.h"
 
@@ -27,7 +28,7 @@ Kind kind_of(const Model& model) {
 }
 
 std::string_view to_string(Kind kind) {
-  return std::array{"embedding", "reranker", "classifier", "generator"}[static_cast<int>(kind)];
+  return std::array{"embedding", "reranker", "classifier", "generator"}[std::to_underlying(kind)];
 }
 
 bool Models::has(Kind kind) const {
@@ -40,11 +41,10 @@ Scheduler& Models::find(std::string_view name, Kind kind) {
   };
   const auto count = std::ranges::count_if(all, fits);
   if (count == 1) return *std::ranges::find_if(all, fits);
-  std::string list;
-  for (const Scheduler& served : all) {
-    list +=
-        fmt::format("{}{} ({})", list.empty() ? "" : ", ", served.model.info().name, to_string(kind_of(served.model)));
-  }
+  const auto describe = [](const Scheduler& served) {
+    return fmt::format("{} ({})", served.model.info().name, to_string(kind_of(served.model)));
+  };
+  const std::string list = fmt::to_string(fmt::join(all | std::views::transform(describe), ", "));
   if (count > 1) throw Refusal(400, "several models fit, so name one in \"model\": " + list, "", "model");
   const std::string wanted = name.empty() ? fmt::format("{} model", to_string(kind)) : "model " + io::excerpt(name);
   throw Refusal(404, fmt::format("no {} is served; there are: {}", wanted, list), "model_not_found", "model");

@@ -15,14 +15,10 @@ namespace {
 struct TinyServer {
   TinyServer() {
     const std::string bert = test::read_file(test::fixture("models/bert/config.json"));
-    const io::Json plain = io::Json::parse(bert, "bert"), tasks = io::Json::load(test::fixture("text-tasks.json"));
-    for (const std::string task : {"entities", "zero_shot"}) {
-      const io::Json changes = tasks[task].items().back()["config"];
-      std::string changed = changes.dump();
-      for (const auto& [key, value] : plain.members()) {
-        if (!changes.has(key)) changed.insert(1, fmt::format("\"{}\":{},", key, value.dump()));
-      }
-      add("models/bert", task, "config.json", changed);
+    const io::Json tasks = io::Json::load(test::fixture("text-tasks.json"));
+    for (const std::string task : {"entities", "zero_shot"}) {  // of a repeated key, the later counts
+      const std::string changes = tasks[task].items().back()["config"].dump();
+      add("models/bert", task, "config.json", bert.substr(0, bert.rfind('}')) + "," + changes.substr(1));
     }
     add("models/llama", "chat", "chat_template.jinja",
         "{{ note }}{% for each in messages %}{{ each.role[0] }}:{{ each.content }}{{ eos_token }}{% endfor %}");
