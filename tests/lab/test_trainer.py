@@ -43,7 +43,7 @@ def random_table(name, kind, shape):
 class OwnScale(Parametric, name="own-scale", kind="add"):
     def __init__(self, geometry, scale=1):
         super().__init__(geometry)
-        self.rows = torch.nn.Parameter(torch.full((geometry.reach, geometry.width), scale**2 / 1))
+        self.rows = torch.nn.Parameter(torch.full((geometry.reach, geometry.width), float(scale**2)))
 
     def table(self):
         return self.rows
@@ -171,6 +171,13 @@ def test_kerple_starts_as_the_engine_s(tasks, spec):
 def test_a_constructor_that_takes_scale_gets_it(tasks):
     encoding = Model(tasks["classifier"][0], "own-scale:scale=3", 0).encoding
     assert (encoding(4)[0].added.unique().tolist(), encoding.stored().spec) == ([9], "table:array=own-scale,kind=add")
+
+
+def test_the_tables_of_every_length_are_not_all_kept(tasks, monkeypatch):
+    monkeypatch.setattr("sextant_lab.encoding.MOST_KEPT_PAIRS", 1000)
+    encoding = Model(tasks["classifier"][0], "alibi", 0).encoding
+    assert [encoding(length)[1].bias.shape[-1] for length in range(20, 30)] == list(range(20, 30))
+    assert {length for length, _ in encoding.kept} == {2, 20, 21}
 
 
 def test_each_batch_has_its_own_draw(tasks):

@@ -15,6 +15,8 @@ from sextant_lab.parametric import PARAMETRIC, Parametric
 from sextant_lab.program import LabError, wrong_call
 from sextant_lab.tables import Geometry, Tables, fixed_tables
 
+MOST_KEPT_PAIRS = 1 << 23  # of tokens, over all the lengths and layers whose tables are kept
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -120,10 +122,13 @@ class Encoding(nn.Module):
 
     def fixed_tables(self, length: int, layer: int, draw: int) -> Tables:
         """Any scheme may read the length or the layer, so the engine is asked about each."""
-        if (length, layer) not in self.kept or self.kept[length, layer].random:
-            with wrong_call():
-                self.kept[length, layer] = fixed_tables(self.fixed, self.geometry, length, layer, draw)
-        return self.kept[length, layer]
+        if (length, layer) in self.kept:
+            return self.kept[length, layer]
+        with wrong_call():
+            tables = fixed_tables(self.fixed, self.geometry, length, layer, draw)
+        if not tables.random and sum(size**2 for size, _ in self.kept) < MOST_KEPT_PAIRS:
+            self.kept[length, layer] = tables
+        return tables
 
     def forward(self, length: int, draw: int = 0) -> list[Tables]:
         """The tables of each layer."""
