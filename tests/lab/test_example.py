@@ -1,10 +1,11 @@
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from sextant_lab import LabError, report, train
 from sextant_lab.engine import Engine
-from sextant_lab.program import LabError
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/scheme"
@@ -36,6 +37,16 @@ def test_another_plugin_of_the_same_name_stays(tmp_path):
 def test_a_plugin_s_scheme_needs_its_plugin(example):
     with pytest.raises(LabError, match='there is no scheme "lopsided"'):
         Engine().rows("compare", example[0], "-p", "lopsided")
+
+
+def test_a_program_may_name_its_plugin_again_unless_it_was_rebuilt(example, tmp_path):
+    plugin = Path(shutil.copy(example[0] / "lopsided.so", tmp_path))
+    train(tmp_path / "runs", plugin=plugin, positional="lopsided", task="first", length=4, steps=10, scales=1)
+    options = {"output": tmp_path, "plugin": plugin, "examples": 2, "no_speed": True}
+    assert "ALiBi, steeper on one side" in report(tmp_path / "runs", **options).read_text()
+    plugin.touch()
+    with pytest.raises(LabError, match='"lopsided" is taken'):
+        report(tmp_path / "runs", **options)
 
 
 def test_a_plugin_that_fails_gives_its_reason(example, tmp_path):

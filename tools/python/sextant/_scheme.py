@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
@@ -156,7 +157,13 @@ def register_scheme(name: str, scheme: type[Scheme], options: str = "") -> None:
 
 def load_plugin(file: str | os.PathLike[str]) -> None:
     """Registers the schemes of a compiled C++ plug-in, as `--plugin` does. Its code runs with your rights."""
-    _core.load_plugin(os.fsencode(os.path.abspath(file)))
+    _load_once(os.path.realpath(file), os.stat(file).st_mtime_ns)
+
+
+@cache
+def _load_once(file: str, modified: int) -> None:
+    """A rebuilt file is loaded again, and so refused: the process would go on running its old code."""
+    _core.load_plugin(os.fsencode(file))
 
 
 def hooks_of(name: str, options: SchemeOptions) -> dict[str, Callable[..., object]]:
