@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sextant_lab import LabError, compare, train
+from sextant_lab import LabError, compare, report, train
 from sextant_lab.tasks import FileTask
 
 import sextant
@@ -139,6 +139,17 @@ def test_a_bad_file_is_refused(quick_train, tmp_path, content, message):
     (tmp_path / "bad.jsonl").write_text(content)
     with pytest.raises(LabError, match=message):
         quick_train(tmp_path, "--data", tmp_path / "bad.jsonl")
+
+
+@pytest.mark.parametrize("call", [train, compare, report])
+def test_a_list_of_folders_is_refused(call):
+    with pytest.raises(LabError, match=r"cannot be \['a', 'b'\]"):
+        call(["a", "b"])
+
+
+def test_a_missing_file_is_a_lab_error(tmp_path):
+    with pytest.raises(LabError, match=r"missing\.txt"):
+        train(tmp_path, text=tmp_path / "missing.txt")
 
 
 HOOKS = {

@@ -44,13 +44,14 @@ def test_the_page_holds_every_figure_and_needs_no_other_file(made):
 
 
 def test_every_kind_of_table_is_drawn(quick_train, tmp_path):
-    specs = ["xpos+sinks:window=2+rerope:window=3", "shaw+fire+group"]
-    make_report(quick_train(tmp_path / "runs", "--task=next", "-p", specs[0], "-p", specs[1]), tmp_path)
+    specs = ["xpos+sinks:window=2+rerope:window=3", "shaw + fire + group"]
+    page = make_report(quick_train(tmp_path / "runs", "--task=next", "-p", specs[0], "-p", specs[1]), tmp_path)
     texts = {
         text for file in tmp_path.glob("figures/scheme-*") for text in ElementTree.parse(file).getroot().itertext()
     }
     rotation = {"cosines", "far keys' cosines", "visible keys", "query gains", "key gains", "score of equal Q and K"}
     assert texts >= rotation | {"head 0's bias", "query vectors", "attention"}
+    assert all(f"{name}: " in page for name in ("shaw", "fire", "group"))
 
 
 def test_a_user_s_name_stays_text(made):

@@ -23,13 +23,22 @@ def run(program: str, arguments: list[str]) -> None:
         module = importlib.import_module(PROGRAMS[program])
     except ModuleNotFoundError as error:
         raise LabError(f"{program} needs {error.name}, which comes with the extra: sextant-engine[lab]") from error
-    module.main(arguments)
+    try:
+        module.main(arguments)
+    except OSError as error:
+        raise LabError(str(error)) from error
+
+
+def _path(folder: Folder) -> str:
+    if not isinstance(folder, str | os.PathLike):
+        raise LabError(f"a folder is one path, and an argument of its own, so it cannot be {folder!r}", 2)
+    return os.fspath(folder)
 
 
 def _arguments(folders: Iterable[Folder], options: dict[str, object]) -> list[str]:
-    arguments = [os.path.abspath(folder) for folder in folders]
+    arguments = [os.path.abspath(_path(folder)) for folder in folders]
     for key, value in options.items():
-        values = list(value) if isinstance(value, list | tuple | range) else [value]
+        values: list[object] = list(value) if isinstance(value, list | tuple | range) else [value]
         if key in ("scales", "lengths", "depths") and value is not None:
             values = [",".join(map(str, values))]
         name = "--" + key.replace("_", "-")
@@ -39,7 +48,7 @@ def _arguments(folders: Iterable[Folder], options: dict[str, object]) -> list[st
 
 def train(output: Folder, **options: object) -> None:
     """Schemes that this process has registered or defined need no `plugin`."""
-    run("train", _arguments([], options | {"output": os.fspath(output)}))
+    run("train", _arguments([], options | {"output": _path(output)}))
 
 
 def compare(*folders: Folder, **options: object) -> list[Row]:
@@ -49,5 +58,5 @@ def compare(*folders: Folder, **options: object) -> list[Row]:
 
 def report(*folders: Folder, output: Folder = "report", **options: object) -> Path:
     """Returns the page."""
-    run("report", _arguments(folders, options | {"output": os.fspath(output)}))
+    run("report", _arguments(folders, options | {"output": _path(output)}))
     return Path(output, "index.html")

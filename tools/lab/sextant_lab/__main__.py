@@ -9,8 +9,8 @@ try:
     if len(sys.argv) < 2 or sys.argv[1] not in PROGRAMS:
         raise LabError("name a command: train or report", 2)
     run(sys.argv[1], sys.argv[2:])
-except (LabError, OSError) as error:
+except LabError as error:
     say(f"sextant: error: {error}")
-    sys.exit(error.status if isinstance(error, LabError) else 1)
+    sys.exit(error.status)
 except KeyboardInterrupt:
     sys.exit(130)

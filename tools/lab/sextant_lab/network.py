@@ -38,12 +38,13 @@ def encode(x: Tensor, rotation: Rotation | None, gains: Tensor | None) -> Tensor
     return x if gains is None else x * gains
 
 
+def encode_near(query: Tensor, key: Tensor, tables: Tables) -> tuple[Tensor, Tensor]:
+    return encode(query, tables.rotation, tables.query_gains), encode(key, tables.rotation, tables.key_gains)
+
+
 def products(query: Tensor, key: Tensor, tables: Tables) -> Tensor:
     """[batch, heads, query, key]: the scores before they are scaled, with far pairs and relative vectors."""
-    near_query, near_key = (
-        encode(query, tables.rotation, tables.query_gains),
-        encode(key, tables.rotation, tables.key_gains),
-    )
+    near_query, near_key = encode_near(query, key, tables)
     scores = near_query @ near_key.mT
     if tables.far is not None and (far := tables.far_rotation) is not None:
         as_key, behind, ahead = (Rotation(*turn, far.interleaved) for turn in zip(far.cosines, far.sines, strict=True))
@@ -82,9 +83,11 @@ class Block(nn.Module):
     def forward(self, x: Tensor, tables: Tables, last: int = 0) -> Tensor:
         """Gives the `last` rows, or all."""
         mixed = self.attend(self.attention_norm(x), tables)
-        x = x[:, -last:] + self.output(mixed[:, -last:]) if last else x + self.output(mixed)
-        change: Tensor = self.down(functional.gelu(self.up(self.feed_forward_norm(x))))
-        return x + change
+        if last:
+            x, mixed = x[:, -last:], mixed[:, -last:]
+        x = x + self.output(mixed)
+        result: Tensor = x + self.down(functional.gelu(self.up(self.feed_forward_norm(x))))
+        return result
 
     def attend(self, x: Tensor, tables: Tables) -> Tensor:
         query, key, value = (
@@ -96,11 +99,7 @@ class Block(nn.Module):
             future = torch.full((1, 1, x.shape[1], x.shape[1]), -torch.inf).triu(1)
             bias = future if bias is None else bias + future
         if tables.far is None and tables.query_vectors is None and tables.key_vectors is None:
-            query, key = (
-                encode(query, tables.rotation, tables.query_gains),
-                encode(key, tables.rotation, tables.key_gains),
-            )
-            mixed = functional.scaled_dot_product_attention(query, key, value, bias)
+            mixed = functional.scaled_dot_product_attention(*encode_near(query, key, tables), value, bias)
         else:
             scores = products(query, key, tables) / self.geometry.head_width**0.5
             mixed = (scores if bias is None else scores + bias).softmax(-1) @ value

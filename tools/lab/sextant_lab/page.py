@@ -35,11 +35,12 @@ def is_generated(file: Path) -> bool:
 
 
 class Page:
-    def __init__(self, title: str) -> None:
-        self.title = escape(title)
+    def __init__(self, title: str, extension: str) -> None:
+        """`extension` is that of the figures' own files."""
+        self.title, self.extension = escape(title), extension
         self.parts: list[str] = []
         self.links: list[str] = []
-        self.figures: dict[str, Figure] = {}
+        self.figures: dict[str, bytes] = {}
 
     def heading(self, text: str, level: int = 2) -> None:
         if level == 2:
@@ -62,15 +63,16 @@ class Page:
         while unique in self.figures:
             copies += 1
             unique = f"{name}-{copies}"
-        self.figures[unique] = figure
-        picture = base64.b64encode(render(figure, "svg")).decode()
+        svg = render(figure, "svg")
+        self.figures[unique] = svg if self.extension == "svg" else render(figure, self.extension)
+        picture = base64.b64encode(svg).decode()
         self.parts.append(f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{picture}">')
 
-    def files(self, extension: str) -> dict[Path, bytes]:
+    def files(self) -> dict[Path, bytes]:
         head = (
             '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
             f'<meta name="generator" content="{GENERATOR}">'
             f"<title>{self.title}</title><style>{STYLE}</style><h1>{self.title}</h1><ul>{''.join(self.links)}</ul>"
         )
-        files = {Path("figures", f"{name}.{extension}"): render(it, extension) for name, it in self.figures.items()}
+        files = {Path("figures", f"{name}.{self.extension}"): content for name, content in self.figures.items()}
         return files | {Path("index.html"): "\n".join([head, *self.parts, "</html>\n"]).encode()}

@@ -11,7 +11,7 @@ from sextant_lab import figures
 from sextant_lab.engine import Row
 from sextant_lab.figures import Panel
 from sextant_lab.page import Page
-from sextant_lab.report_trained import one_for_each_scheme
+from sextant_lab.report_trained import grouped
 
 MOST_POSITIONS = 128
 DISTANCE = "key minus query"
@@ -56,14 +56,14 @@ def add_schemes(page: Page, rows: list[Row]) -> None:
         "attention, in the mean over heads and over random inputs: what is left is what depends on position."
     )
     summaries = sextant.schemes()
-    for row in one_for_each_scheme(rows):
+    for row, *_ in grouped(rows, "positional"):
         model = sextant.Model(Path(row["model"]), precision="f32", threads=1)
         length = min(model.info.geometry.trained_length, MOST_POSITIONS)
         inputs = np.random.default_rng(0).integers(model.info.vocabulary, size=(32, length))
         attention = np.mean([model.attention(ids.tolist())[0] for ids in inputs], (0, 1))
 
         scheme = row["positional"]
-        names = (part.partition(":")[0] for part in re.split(r"\+(?=[A-Za-z])", scheme))
+        names = re.findall(r"(?:^|\+)\s*([A-Za-z][\w-]*)", scheme)  # a label may be no spec, which split_spec refuses
         defined = "".join(f"{name}: {summaries[name].rstrip('.')}. " for name in names if summaries.get(name))
         page.heading(scheme, level=3)
         page.paragraph(f"{defined}This model has the scale {row['scale']:g}, and the task {row['task']}.")

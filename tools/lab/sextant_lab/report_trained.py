@@ -29,10 +29,6 @@ def grouped(rows: Iterable[Row], *keys: str) -> list[list[Row]]:
     return list(groups.values())
 
 
-def one_for_each_scheme(rows: list[Row]) -> list[Row]:
-    return [group[0] for group in grouped(rows, "positional")]
-
-
 def name_of(row: Row) -> str:
     return str(row["positional"]) + ("" if row["tested_with"] == "native" else f" as {row['tested_with']}")
 

@@ -9,7 +9,7 @@ import sextant
 from sextant_lab.engine import Engine, compiled
 from sextant_lab.figures import styled
 from sextant_lab.page import Page, is_generated
-from sextant_lab.program import LabError, Parser, at_least, say
+from sextant_lab.program import LabError, Parser, at_least, say, wrong_call
 from sextant_lab.report_checkpoints import Reader, add_long_context, add_shift
 from sextant_lab.report_schemes import add_schemes
 from sextant_lab.report_trained import add_costs, add_merit
@@ -21,15 +21,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="sextant report", description=__doc__)
     add = parser.add_argument
     add("runs", type=Path, nargs="*", metavar="DIR", help="folders of trained models, in place of the tool's own")
-    add(
-        "-o",
-        "--output",
-        dest="folder",
-        type=Path,
-        default=Path("report"),
-        metavar="DIR",
-        help="where the page goes (report)",
-    )
+    add("-o", "--output", type=Path, default="report", metavar="DIR", help="where the page goes (%(default)s)")
     add("--format", choices=["svg", "pdf"], default="svg", help="of the files in DIR/figures (svg)")
     add("--examples", type=at_least(1), default=400, metavar="N", help="at each length (400)")
     add("--data", type=Path, metavar="FILE.jsonl", help="test on your own examples")
@@ -76,13 +68,15 @@ def publish(files: dict[Path, bytes], folder: Path) -> None:
 
 def main(arguments: Sequence[str]) -> None:
     options = parse(arguments)
-    engine, page = Engine(compiled(options.plugin)), Page("Positional encodings, as Sextant measures them")
-    options.folder.mkdir(parents=True, exist_ok=True)
+    engine = Engine(compiled(options.plugin))
+    page = Page("Positional encodings, as Sextant measures them", options.format)
+    options.output.mkdir(parents=True, exist_ok=True)
     passed = [f"--test-with={spec}" for spec in options.test_with] + ["--no-speed"] * options.no_speed
     passed += [f"--{key}={value}" for key in ("examples", "data", "lengths") if (value := getattr(options, key))]
     rows = engine.rows("compare", *passed, *(run.absolute() for run in options.runs))
-    for plugin in engine.plugins:
-        sextant.load_plugin(plugin)
+    with wrong_call():
+        for plugin in engine.plugins:
+            sextant.load_plugin(plugin)
     with styled():
         add_order(page, engine)
         add_merit(page, rows)
@@ -92,5 +86,5 @@ def main(arguments: Sequence[str]) -> None:
             readers = [Reader(engine, model, options.text) for model in (options.rope_model, options.learned_model)]
             add_long_context(page, readers[0], options.factor)
             add_shift(page, readers)
-        publish(page.files(options.format), options.folder)
-    say(f"wrote {options.folder / 'index.html'}")
+    publish(page.files(), options.output)
+    say(f"wrote {options.output / 'index.html'}")

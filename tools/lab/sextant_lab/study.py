@@ -27,6 +27,7 @@ def rankings(engine: Engine, folder: Path, specs: list[str]) -> str:
     def reciprocal_rank(rows: dict[tuple[str, str], Row], spec: str) -> float:
         return mean(mean(1 / place for place in places(rows[spec, task])) for task in TASKS)
 
+    # `compare` alone decides what a tie is, so it is asked again for the ranks among five.
     everyone, five = at_trained_length(specs), at_trained_length(list(PAPER))
     table = [
         ["scheme", *(f"{task}: {it}" for task in TASKS for it in ("trained", "longer")), "of all", "of 5", "paper"]

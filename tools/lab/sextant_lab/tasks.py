@@ -72,11 +72,12 @@ class ExampleTask(Task):
         else:
             self.vocabulary = (Characters if characters else Words)(row["text"] for row in rows)
             self.labels = sorted({row["label"] for row in rows})
+        self.columns = {label: column for column, label in enumerate(self.labels)}
         self.tokenizer = self.vocabulary.json()
 
     def encode(self, row: Row) -> Encoded:
         if self.labels:
-            return self.vocabulary.encode(row["text"]), [self.labels.index(row["label"])]
+            return self.vocabulary.encode(row["text"]), [self.columns[row["label"]]]
         answer = self.vocabulary.encode(row["answer"])[1:]
         return self.vocabulary.encode(row["prompt"]) + answer[:-1], answer
 
