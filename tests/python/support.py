@@ -9,9 +9,11 @@ import textwrap
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+MODELS = REPOSITORY / "tests/fixtures/models"
 REFERENCE_FILE = REPOSITORY / "tests/fixtures/python/reference.json"
 
 RANDOM = "random:layers=2,width=64,heads=4,seed=0"
+WRITER = "random:causal=1"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

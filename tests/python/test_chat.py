@@ -2,7 +2,7 @@ import datetime
 import shutil
 
 import pytest
-from support import REPOSITORY
+from support import MODELS
 
 import sextant
 
@@ -11,7 +11,7 @@ OPTIONS = {"max_new_tokens": 9, "temperature": 1, "seed": 2}
 
 @pytest.fixture(scope="module")
 def chatter(tmp_path_factory):
-    folder = shutil.copytree(REPOSITORY / "tests/fixtures/models/llama", tmp_path_factory.mktemp("chat") / "model")
+    folder = shutil.copytree(MODELS / "llama", tmp_path_factory.mktemp("chat") / "model")
     template = "{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}{{ strftime_now(clock) if clock }}"
     (folder / "chat_template.jinja").write_text(template)
     return sextant.Model(folder)

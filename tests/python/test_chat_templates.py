@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jinja2
 import pytest
-from support import GENERATOR, REPOSITORY
+from support import GENERATOR, MODELS
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from transformers.utils import chat_template_utils
 
@@ -63,7 +63,7 @@ def pinned_date(monkeypatch):
 
 def load_both(folder, template):
     """A tiny checkpoint with the template, whose tags are its special tokens."""
-    shutil.copytree(REPOSITORY / "tests/fixtures/models/llama", folder, dirs_exist_ok=True)
+    shutil.copytree(MODELS / "llama", folder, dirs_exist_ok=True)
     tags = sorted({*TAG.findall(template), "<|user|>", "<|assistant|>", "<|system|>"})
     config = {"tokenizer_class": "TokenizersBackend", "bos_token": "<s>", "eos_token": "</s>"}
     (folder / "tokenizer_config.json").write_text(json.dumps(config | {"extra_special_tokens": tags}))

@@ -30,6 +30,28 @@ def test_the_default_thread_count_follows_affinity_and_an_explicit_one_wins():
     assert run_python(code) == "1 3"
 
 
+def test_omp_num_threads_caps_the_default_alone():
+    code = "import sextant; print(sextant.Model(RANDOM).info.threads, sextant.Model(RANDOM, threads=2).info.threads)"
+    assert run_python(code, OMP_NUM_THREADS="1") == "1 2"
+
+
+@pytest.mark.parametrize("variables", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}])
+def test_binding_keeps_all_the_threads_and_the_hosts_affinity(variables):
+    code = """
+        import os, threading
+        before = os.sched_getaffinity(0)
+        import sextant
+        def call():
+            model = sextant.Model(RANDOM)
+            model.encode(["a cat"] * 50)
+            print(model.info.threads, os.sched_getaffinity(0) == before)
+        call()
+        threading.Thread(target=call).start()
+    """
+    assert run_python(code, **variables) == run_python(code)
+    assert run_python(code).endswith("True")
+
+
 @pytest.mark.parametrize("runs_first", [False, True])
 def test_load_run_fork_run(runs_first):
     code = f"""
@@ -86,6 +108,16 @@ def test_python_exits_cleanly_while_daemon_threads_are_at_work():
         print("done")
     """
     assert run_python(code) == "done"
+
+
+def test_an_unfinished_stream_does_not_hold_up_the_exit():
+    code = """
+        import sextant
+        model = sextant.Model("random:causal=1,layers=24,width=256,heads=4", positional="none", max_tokens=30000)
+        stream = model.stream("a cat", max_new_tokens=29000)  # far longer than run_python waits
+        print(bool(next(stream)))
+    """
+    assert run_python(code) == "True"
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 import pytest
-from support import RANDOM, REPOSITORY, TEXTS, run_python
+from support import MODELS, RANDOM, TEXTS, run_python
 
 import sextant
 
@@ -135,7 +135,7 @@ def test_a_callback_may_call_the_model():
 
 
 def test_a_tagger_gives_each_input_a_row_for_every_token(tmp_path):
-    folder = shutil.copytree(REPOSITORY / "tests/fixtures/models/bert-reranker", tmp_path / "tagger")
+    folder = shutil.copytree(MODELS / "bert-reranker", tmp_path / "tagger")
     config = folder / "config.json"
     config.write_text(config.read_text().replace("ForSequenceClassification", "ForTokenClassification"))
     model, inputs = sextant.Model(folder), [[1, 2, 3], [4, 5]]
@@ -143,6 +143,8 @@ def test_a_tagger_gives_each_input_a_row_for_every_token(tmp_path):
     assert [rows.shape for rows in together] == [(3, 1), (2, 1)]
     for ids, rows in zip(inputs, together, strict=True):
         np.testing.assert_array_equal(rows, model.forward(ids, logits=True))
+    with pytest.raises(ValueError, match=r"labels tokens.*entities"):
+        model.classify(inputs)
 
 
 def test_ctrl_c_ends_a_long_call():
@@ -167,6 +169,15 @@ def test_a_model_pickles_as_its_name_and_options():
     assert (copy.info.threads, copy.info.precision, copy.fingerprint()) == (1, "f32", model.fingerprint())
     assert copy.fingerprint() != sextant.Model(RANDOM).fingerprint()
     np.testing.assert_array_equal(copy.encode("a cat"), model.encode("a cat"))
+
+
+def test_a_pickle_refuses_other_weights(tmp_path):
+    folder = shutil.copytree(MODELS / "bert", tmp_path / "model")
+    pickled = pickle.dumps(sextant.Model(folder))
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(OSError, match="not the model that was pickled"):
+        pickle.loads(pickled)
 
 
 def test_the_stub_names_what_the_extension_has():

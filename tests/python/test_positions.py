@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import REPOSITORY
+from support import MODELS
 
 import sextant
 
@@ -9,7 +9,7 @@ HALVED = np.arange(len(IDS)) / 2
 
 
 def load(folder, positional="native"):
-    return sextant.Model(REPOSITORY / "tests/fixtures/models" / folder, positional=positional, precision="f32")
+    return sextant.Model(MODELS / folder, positional=positional, precision="f32")
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_a_helper_is_not_taken_for_a_misspelt_hook():
             return "for its author's own use"
 
         def bias(self, head, distance, context):
-            return next(self.biases(context)[head] for _ in "x")
+            return next(self.biases(context)[head] for _ in range(1))  # used only in nested code
 
     assert sextant.tables(spec_of(Helped), 1).biases[:, 0].tolist() == [0, 1, 2, 3]
 

@@ -72,8 +72,6 @@ void take(const nb::kwargs& given, const char* name, T& option, Enum (*parse)(st
   if (text) option = parse(*text);
 }
 
-inline std::string to_name(const nb::bytes& name) { return {name.c_str(), name.size()}; }
-
 Options load_options(const nb::kwargs& given);
 CallOptions call_options(const nb::kwargs& given, Progress progress);
 /// The values, Result::first_rows, and the Lengths of sextant/_reports.py.

@@ -25,6 +25,7 @@ nb::object to_numpy(std::vector<Scalar> values, const std::vector<size_t>& shape
   return nb::ndarray<nb::numpy, Scalar>(kept->data(), shape.size(), shape.data(), owner).cast();
 }
 
+inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 /// None if the array is absent.
 nb::object to_numpy(Array array);
 /// A value as a message quotes it.

@@ -25,12 +25,7 @@ inline thread_local PyThreadState* released_state = nullptr;
 
 class WithGil {
  public:
-  WithGil()
-      : released_(std::exchange(released_state, nullptr)), state_(take_gil_or_sleep([this] {
-          // After shutdown PyGILState_Ensure would crash, whereas this stops every thread but the one that shuts down.
-          if (released_ != nullptr && Py_IsInitialized() == 0) PyEval_RestoreThread(released_), PyEval_SaveThread();
-          return PyGILState_Ensure();
-        })) {}
+  WithGil() = default;
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
   ~WithGil() {
@@ -39,8 +34,18 @@ class WithGil {
   }
 
  private:
-  PyThreadState* released_;
-  PyGILState_STATE state_;
+  /// PyGILState_Ensure crashes once shutdown has freed the thread's state. PyEval_RestoreThread does not read that
+  /// state then: it stops every thread but the one that shuts down, and so it goes first.
+  PyGILState_STATE take() const {
+    if (released_ != nullptr && Py_IsInitialized() == 0) {
+      PyEval_RestoreThread(released_);
+      PyEval_SaveThread();
+    }
+    return PyGILState_Ensure();
+  }
+
+  PyThreadState* released_ = std::exchange(released_state, nullptr);
+  PyGILState_STATE state_ = take_gil_or_sleep([this] { return take(); });
 };
 
 class WithoutGil {

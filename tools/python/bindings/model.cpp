@@ -7,7 +7,7 @@ namespace sextant::python {
 namespace {
 
 void load(Model* model, const nb::bytes& name, const nb::kwargs& given) {
-  without_gil([model, text = to_name(name), options = load_options(given)] { new (model) Model(text, options); });
+  without_gil([model, text = from_bytes(name), options = load_options(given)] { new (model) Model(text, options); });
 }
 
 nb::tuple run_task(const Model& model, std::string_view task, const nb::list& items, nb::handle progress,
@@ -98,7 +98,7 @@ nb::list generate(const Model& model, const nb::list& items, nb::handle on_text,
 nb::object chat_prompt(const Model& model, const std::vector<std::pair<nb::bytes, nb::bytes>>& pairs,
                        const std::string& variables, const std::string& date, bool as_text) {
   Messages messages;
-  for (const auto& [role, content] : pairs) messages.push_back({to_name(role), to_name(content)});
+  for (const auto& [role, content] : pairs) messages.push_back({from_bytes(role), from_bytes(content)});
   const ChatOptions options{variables, date};
   if (as_text) return nb::cast(without_gil([&] { return model.chat_text(messages, options); }));
   return nb::cast(without_gil([&] { return *model.chat_prompt(messages, options).tokens; }));
@@ -151,7 +151,7 @@ void bind_model(nb::module_& module) {
       .def("fingerprint", &Model::fingerprint, nb::call_guard<WithoutGil>());
 
   module.def("fetch", [](const nb::bytes& name, const nb::bytes& folder, bool update) {
-    without_gil([model = to_name(name), to = to_name(folder), options = load_options({}), update] {
+    without_gil([model = from_bytes(name), to = from_bytes(folder), options = load_options({}), update] {
       fetch(model, to, options, update);
     });
   });

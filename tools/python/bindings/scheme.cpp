@@ -295,7 +295,7 @@ void bind_schemes(nb::module_& module) {
       parts.append(nb::make_tuple(part.name, part.options, part.layers, part.text));
     return parts;
   });
-  module.def("load_plugin", [](const nb::bytes& file) { load_plugin({file.c_str(), file.size()}); });
+  module.def("load_plugin", [](const nb::bytes& file) { load_plugin(from_bytes(file)); });
 }
 
 }  // namespace sextant::python

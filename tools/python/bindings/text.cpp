@@ -33,8 +33,9 @@ void bind_tokens(nb::module_& module) {
 }
 
 void load_tokenizer(Tokenizer* tokenizer, const nb::bytes& name, const nb::kwargs& given) {
-  without_gil(
-      [tokenizer, text = to_name(name), options = load_options(given)] { new (tokenizer) Tokenizer(text, options); });
+  without_gil([tokenizer, text = from_bytes(name), options = load_options(given)] {
+    new (tokenizer) Tokenizer(text, options);
+  });
 }
 
 nb::object read_tokens(const Tokenizer& tokenizer, const nb::list& items, bool special, bool offsets) {

@@ -175,7 +175,7 @@ class Loaded:
         return self._pinned_name, self._options, self._engine.fingerprint(), self._changed_settings()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        name, options, fingerprint, settings = state + ("", {})[len(state) - 2 :]  # earlier formats end sooner
+        name, options, fingerprint, settings = state if len(state) == 4 else (*state, "", {})  # 0.1 stored two
         Loaded.__init__(self, name, **options)
         if fingerprint and fingerprint != self._engine.fingerprint():
             raise OSError(f"{name} is not the model that was pickled: its files or its positional scheme have changed")

@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 from sextant import _core
 from sextant._embedding import Embedding
 from sextant._generation import Generating
-from sextant._generation import Generation as Generation  # pickles name it by this module
+from sextant._generation import Generation as Generation  # a pickle of 0.1 looks for it here
 from sextant._inputs import (
     Batch,
     Floats,

@@ -78,8 +78,6 @@ class Scoring(Loaded):
             probabilities, _, lengths = _core.zero_shot(self._engine, items, progress, **options)
         elif hypothesis is not None or multi_label:
             raise ValueError("hypothesis and multi_label go with labels=")
-        elif self._engine.setting("head") == "tagger":
-            raise ValueError(f"{self._name} labels each token: use find_entities, or forward with logits=True")
         else:
             probabilities, _, lengths = self._engine.run("classify", items, progress, **options)
         report_lengths(lengths, on_truncate, on_tokens)
