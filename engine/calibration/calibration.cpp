@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "engine/calibration/drift.h"
 #include "engine/calibration/statistics.h"
 #include "engine/network.h"
 #include "engine/threads/parallel.h"
@@ -39,6 +40,9 @@ constexpr float kMaxInt8Scores = 64;
 // A head's rounding is in proportion to its rows, and what tells words apart only to their differences. With a
 // common_share() over this it runs in int16: the texts here pass at int8, but unfamiliar ones do not.
 constexpr float kMaxCommonShare = 0.8f;
+// Where drift() is over this, errors that are small in each linear grow from block to block, and all run in int16.
+// Two dozen trained checkpoints have 0.04 at most.
+constexpr float kMaxDrift = 0.1f;
 // A linear with more weights would not stay in the CPU's cache, and is read from the file for each use.
 constexpr size_t kStagedWeights = size_t{1} << 22;
 
@@ -79,6 +83,22 @@ std::vector<std::vector<int>> calibration_ids(const tokenizer::Tokenizer* tokeni
   }
   return all;
 }
+
+// A decoder that has an encoder writes each text again.
+struct Sample {
+  Sample(const models::Checkpoint& checkpoint, const SidePositions& positions)
+      : sources(calibration_ids(checkpoint.tokenizer.get(), checkpoint.architecture.vocabulary(),
+                                std::min(positions.source.longest(), positions.target.longest()))),
+        targets(sources) {
+    const auto& decoder = checkpoint.architecture.decoder;
+    if (!decoder) return;
+    for (std::vector<int>& ids : targets) {
+      for (int& id : ids) id %= decoder->vocabulary();
+      ids = decoder->shifted_right(ids);
+    }
+  }
+  std::vector<std::vector<int>> sources, targets;
+};
 
 // The mean square of each column.
 std::vector<float> mean_squares(ConstRows rows) {
@@ -158,30 +178,23 @@ LinearReport pack_and_check(Linear& linear, Precision precision, ConstRows input
   return {linear.name(), precision, first_error.value_or(0)};
 }
 
-// One run of the texts, in which what an earlier run found to be sensitive starts at int16. A decoder that has an
-// encoder writes each text again.
+// One run of the texts, in which what an earlier run found to be sensitive starts at int16.
 class TrialRun {
  public:
   TrialRun(Network& network, Precision precision, const Calibration& earlier, int threads)
       : network_(network), precision_(precision), earlier_(earlier), threads_(threads) {}
 
-  Calibration run(const models::Checkpoint& checkpoint, const SidePositions& positions) {
+  Calibration run(const Sample& sample, const SidePositions& positions) {
     const std::vector<Linear*> linears = network_.large_linears();
     for (Linear* linear : linears) {
       linear->on_input = [this, linear](ConstRows input, const layers::Worker& worker) {
         pack(*linear, input, worker);
       };
     }
-    texts_ = calibration_ids(checkpoint.tokenizer.get(), checkpoint.architecture.vocabulary(),
-                             std::min(positions.source.longest(), positions.target.longest()));
-    run_stack(network_.transformer, Side::source, positions.source);
-    if (const auto& decoder = checkpoint.architecture.decoder) {
+    run_stack(network_.transformer, Side::source, positions.source, sample.sources);
+    if (network_.decoder) {
       remember();
-      for (std::vector<int>& ids : texts_) {
-        for (int& id : ids) id %= decoder->vocabulary();
-        ids = decoder->shifted_right(ids);
-      }
-      run_stack(*network_.decoder, Side::target, positions.target);
+      run_stack(*network_.decoder, Side::target, positions.target, sample.targets);
     }
     if (network_.causal && !network_.token_head().empty()) {  // it is one linear, whose logits are not needed
       // Nothing averages out the head's errors, which go straight into the logits.
@@ -230,14 +243,14 @@ class TrialRun {
     return size;
   }
 
-  void run_stack(layers::Transformer& stack, Side side, const positional::Positions& positions) {
+  void run_stack(layers::Transformer& stack, Side side, const positional::Positions& positions, Texts texts) {
     constexpr int kRows = kTexts.size() * kMaxTokens;
     pass_.reset(network_.pass_shape(side), kRows, threads_);
     pass_.rows_worth_a_thread = kRows + 1;  // so that each linear gets all the rows at once, with the whole team
     std::vector<std::shared_ptr<const positional::PositionTables>> tables;
-    for (size_t text = 0; text < texts_.size(); ++text) {
-      const int length = static_cast<int>(texts_[text].size());
-      layers::Segment& segment = pass_.add(texts_[text], *tables.emplace_back(positions.tables(length)), {0, length});
+    for (size_t text = 0; text < texts.size(); ++text) {
+      const int length = static_cast<int>(texts[text].size());
+      layers::Segment& segment = pass_.add(texts[text], *tables.emplace_back(positions.tables(length)), {0, length});
       if (side == Side::target) segment.memory = &memories_[text];
     }
 
@@ -262,7 +275,7 @@ class TrialRun {
   }
 
   void remember() {
-    memories_.reserve(texts_.size());
+    memories_.reserve(kTexts.size());
     for (layers::Segment& text : pass_.segments) text.memory = &memories_.emplace_back(network_.memory(text.count));
     for (layers::Block& block : network_.decoder->blocks) {
       watch(block.cross_attention()->linears()[0]);  // keys and values
@@ -275,7 +288,6 @@ class TrialRun {
   Precision precision_;
   const Calibration& earlier_;
   const int threads_;
-  std::vector<std::vector<int>> texts_;
   std::vector<layers::KvCache> memories_;
   layers::Pass pass_;
   TeamSums sums_;
@@ -301,15 +313,25 @@ Calibration calibrate(Network& network, Precision precision, const models::Check
                       const SidePositions& positions, int threads) {
   // int4's rounding can hide a sensitive block. An encoder is small enough to be tried at int8 first.
   const Precision first = precision == Precision::int4 && !network.causal ? Precision::int8 : precision;
-  Calibration found = TrialRun(network, first, {}, threads).run(checkpoint, positions);
-  if (found.large_scores || found.wide_blocks > 0) network.attention_format = layers::Format::f32;
-  const bool is_sensitive = found.wide_blocks > 0 || !found.sharp_linears.empty();
-  if (first == precision && (!is_sensitive || precision == Precision::int16)) return found;
-  network.arena.reset();
-  for (Linear* linear : network.large_linears()) linear->unpack();
-  Calibration again = TrialRun(network, precision, found, threads).run(checkpoint, positions);
-  found.linears = std::move(again.linears);
-  found.wide_linears = again.wide_linears;
+  const Sample sample(checkpoint, positions);
+  Calibration found = TrialRun(network, first, {}, threads).run(sample, positions);
+  const auto pack_again = [&] {
+    if (found.wide_blocks > 0) network.attention_format = layers::Format::f32;
+    network.arena.reset();
+    for (Linear* linear : network.large_linears()) linear->unpack();
+    Calibration again = TrialRun(network, precision, found, threads).run(sample, positions);
+    found.linears = std::move(again.linears);
+    found.wide_linears = again.wide_linears;
+  };
+  if (found.large_scores) network.attention_format = layers::Format::f32;
+  if (precision == Precision::int16) return found;  // whose attention is in f32 already
+  if (first != precision || found.wide_blocks > 0 || !found.sharp_linears.empty()) pack_again();
+
+  const auto held_out = [](Texts texts) { return texts.last(kCheckingTexts); };
+  if (drift(network, positions, held_out(sample.sources), held_out(sample.targets), threads) > kMaxDrift) {
+    found.wide_blocks = network.transformer.depth() + (network.decoder ? network.decoder->depth() : 0);
+    pack_again();
+  }
   return found;
 }
 

@@ -28,6 +28,7 @@ void check_ranges(const GenerateOptions& options, const models::GenerationRules&
   require_option(rules.beams == 1 || temperature == 0, "beams", rules.beams, "1 at a temperature over 0");
   require_option(std::abs(rules.length_penalty) <= 10, "length_penalty", rules.length_penalty, "from -10 to 10");
   if (std::ranges::contains(options.stop, "")) throw std::invalid_argument("a stop string is empty");
+  if (!std::ranges::all_of(options.stop, io::is_utf8)) throw std::invalid_argument("a stop string is not UTF-8");
 }
 
 // The decoder writes the target language's token first, or in mBART-25 starts from it.

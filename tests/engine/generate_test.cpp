@@ -61,6 +61,7 @@ TEST(Generate, AFullContextEndsWithThatReason) {
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(11)}); }, {"11 tokens", "limit is 10"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(0)}); }, {"empty"}));
   EXPECT_TRUE(fails_with([&] { model.generate({some_ids(1)}, {.top_p = 0}); }, {"top_p"}));
+  EXPECT_TRUE(fails_with([&] { model.generate({some_ids(1)}, {.stop = {"\xAC"}}); }, {"stop string", "UTF-8"}));
 }
 
 TEST(Generate, MorePromptsThanRunAtOnceEachGetTheirOwnText) {

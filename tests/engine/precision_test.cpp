@@ -131,6 +131,18 @@ TEST(LoadTimeCheck, BlocksUpToOneThatMakesAFewStatesHugeRunInInt16) {
   EXPECT_EQ(tiny.load({.precision = Precision::int4}).linears()[0].precision, wide());
 }
 
+TEST(LoadTimeCheck, ANetworkThatMagnifiesRoundingRunsInInt16) {
+  // In int8, each linear of these two is within 1%, and the median token's logits within 3% and 9%.
+  EXPECT_EQ(fallbacks(Model(fixture("encoder-decoders/t5"))), std::vector<std::string>{});
+  const Model model(fixture("encoder-decoders/mt5"));
+  EXPECT_EQ(fallbacks(model).size(), model.linears().size() - 1);  // all but the head
+  const Model exact(fixture("encoder-decoders/mt5"), {.precision = Precision::f32});
+  const Inputs ids{std::vector{4, 20, 7, 4, 7, 4, 18, 8, 7, 27, 26, 23, 17, 10, 1}};
+  EXPECT_GT(
+      cosine(model.forward(ids, {.logits = true}).values.values, exact.forward(ids, {.logits = true}).values.values),
+      0.9999);
+}
+
 TEST(LoadTimeCheck, AHugeStateInEveryTextIsASinkAndCostsNoPrecision) {
   TinyModel tiny;
   tiny.tensors["positional.learned"].row(1)[5] = 1000;
