@@ -4,7 +4,7 @@ channels: [conda-forge]
 dependencies:
   - python=3.12
   - pip
-  - pytorch-cpu=2.13 # the exporters need its tracer
+  - pytorch-cpu=2.13 # the exporters need its tracer; the newest that torchvision has a build for
   - torchvision=*=cpu* # or pip would bring PyTorch's CUDA build with it
   - time
   - pip:

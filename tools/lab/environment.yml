@@ -1,8 +1,8 @@
 # What ./run train and ./run report need. The engine itself needs none of it.
 channels: [conda-forge]
 dependencies:
-  - python=3.12 # the wheel's stable ABI is built on it
-  - pytorch-cpu=2.13
+  - python=3.13
+  - pytorch-cpu=2.14
   - nomkl # OpenBLAS is a much smaller download
   - safetensors=0.8
   - matplotlib-base=3.11
