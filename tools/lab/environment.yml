@@ -3,9 +3,7 @@ channels: [conda-forge]
 dependencies:
   - python=3.13
   - pytorch-cpu=2.14
-  - nomkl # OpenBLAS is a much smaller download
-  - safetensors=0.8
   - matplotlib-base=3.11
   - pytest=9
   - pip
-  - pip: ["mypy>=2.5,<3", "nanobind>=3.1,<4"] # conda-forge's are older
+  - pip: ["mypy>=2.5,<3", "nanobind>=3.1,<4", "safetensors>=0.8,<0.9"] # conda-forge's are older
