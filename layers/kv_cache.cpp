@@ -25,7 +25,7 @@ KvCache::KvCache(const CacheShape& shape, int tokens)
 void KvCache::reserve(int tokens) {
   if (tokens <= first_head_.capacity) return;
   // Spare room is on the same huge pages and so costs memory, while a copy costs about as much as one decoding step.
-  KvCache larger(shape_, tokens + tokens / 4 + 128);
+  KvCache larger(shape_, tokens + tokens / 4 + kernels::kPanel - 1);
   larger.copy_prefix(*this, size_);
   *this = std::move(larger);
 }
