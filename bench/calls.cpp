@@ -2,11 +2,11 @@
 //
 //   bench_calls FEATURE MODEL FILE [key=value...]
 //
-// FEATURE is embed, forward, rerank, classify, tokenize, perplexity or generate. FILE has one text a line; for rerank,
-// the first line is the query. perplexity and generate take it as one text. The keys, with their defaults:
+// FILE has one text a line, and FEATURE is one of those in call() below. For rerank, the first line is the query.
+// FEATURE may also be perplexity or generate, which take the file as one text. The keys, with their defaults:
 //   precision=int8 threads=0 positional=native max_tokens=0 lines=all repeats=3
 //   batch=all   inputs in each call        callers=1   threads that share the calls
-//   prompt=16   tokens in each prompt      new=128     tokens to generate      prompts=1
+//   prompt=16   tokens in each prompt      new=128     tokens to generate      prompts=1      beams=1
 //   given=whole or given=fractions gives each input positions of its own, at random below its length
 //   values=FILE keeps the results there, as bare floats    paced=1 times it again for each line of standard input
 #include <fmt/format.h>
@@ -18,9 +18,10 @@
 #include <iostream>
 #include <map>
 #include <random>
+#include <ranges>
 #include <thread>
 
-#include "sextant/sextant.h"
+#include "sextant/text.h"
 
 namespace {
 
@@ -52,24 +53,39 @@ double best_seconds(const Arguments& arguments, const std::function<void()>& wor
   return best;
 }
 
-// Returns the number of tokens that it read.
+size_t total(const auto& items, auto count) {
+  return std::ranges::fold_left(items | std::views::transform(count), size_t{0}, std::plus());
+}
+
+// Returns the number of tokens that it read or wrote.
 size_t call(const Model& model, const std::string& feature, const std::string& query, const Inputs& inputs,
-            Array& values) {
-  size_t tokens = 0;
-  if (feature == "tokenize") {
-    for (const auto& ids : model.tokenize(inputs)) tokens += ids.size();
-    return tokens;
-  }
-  if (feature != "embed" && feature != "forward" && feature != "classify" && feature != "rerank") {
-    throw std::invalid_argument("no such feature: " + feature);
-  }
-  Result result = feature == "embed"      ? model.embed(inputs)
-                  : feature == "forward"  ? model.forward(inputs)
-                  : feature == "classify" ? model.classify(inputs)
-                                          : model.rerank(query, inputs);
-  for (const Length& length : result.lengths) tokens += length.tokens;
-  values = std::move(result.values);
-  return tokens;
+            const Arguments& arguments, Array& values) {
+  const auto keep = [&](Result result) {
+    values = std::move(result.values);
+    return total(result.lengths, &Length::tokens);
+  };
+  const auto write = [&](const Inputs& prompts) {
+    const GenerateOptions options{.max_new_tokens = arguments.number("new", 128),
+                                  .ignore_end_tokens = true,
+                                  .beams = arguments.number("beams", 1)};
+    return total(model.generate(prompts, options), [](const Generation& made) { return made.tokens.size(); });
+  };
+  if (feature == "embed") return keep(model.embed(inputs));
+  if (feature == "forward") return keep(model.forward(inputs));
+  if (feature == "classify") return keep(model.classify(inputs));
+  if (feature == "rerank") return keep(model.rerank(query, inputs));
+  if (feature == "labels") return keep(zero_shot(model, inputs, {"sport", "science"}));
+  if (feature == "entities") return total(find_entities(model, inputs), &Entities::tokens);
+  if (feature == "split")
+    return total(split(model, inputs), [](const auto& parts) { return total(parts, &Part::tokens); });
+  if (feature == "tokenize") return total(model.tokenize(inputs), std::ranges::size);
+  if (feature == "offsets")
+    return total(model.tokenizer().tokens(inputs), [](const Tokens& text) { return text.ids.size(); });
+  if (feature == "complete") return write(inputs);
+  if (feature != "chat") throw std::invalid_argument("no such feature: " + feature);
+  Inputs prompts;
+  for (const Input& input : inputs) prompts.push_back(model.chat_prompt({{"user", input.text}}));
+  return write(prompts);
 }
 
 std::string time_inputs(const Model& model, const std::string& feature, std::span<const std::string> lines,
@@ -98,7 +114,7 @@ std::string time_inputs(const Model& model, const std::string& feature, std::spa
     std::atomic<size_t> next = tokens = 0;
     const auto serve = [&] {
       for (size_t i = 0; (i = next++) < calls.size();) {
-        times[i] = seconds([&] { tokens += call(model, feature, query, calls[i], values[i]); });
+        times[i] = seconds([&] { tokens += call(model, feature, query, calls[i], arguments, values[i]); });
       }
     };
     std::vector<std::jthread> others(arguments.number("callers", 1) - 1);

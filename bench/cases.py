@@ -15,6 +15,10 @@ DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM_LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GPT2 = "openai-community/gpt2"
+NER = "dslim/bert-base-NER"
+ENTAILMENT = "facebook/bart-large-mnli"
+FLAN = "google/flan-t5-small"
+BART = "facebook/bart-large-cnn"
 PYTHIA = "EleutherAI/pythia-160m"
 RANDOM = "random:layers=6,width=384,heads=12"
 
@@ -84,7 +88,7 @@ ENCODERS = {"roberta": ROBERTA} | {
 DECODERS = {"smollm2-1.7b": SMOLLM_LARGE, "pythia-160m": PYTHIA} | {
     name: untrained(name) for name in ("gemma-3-1b", "phi-4-mini", "smollm3-3b")
 }
-TRANSLATORS = {"flan-t5-small": "google/flan-t5-small", "bart-large-cnn": "facebook/bart-large-cnn"} | {
+TRANSLATORS = {"flan-t5-small": FLAN, "bart-large-cnn": BART} | {
     name: untrained(name) for name in ("mt5-base", "opus-mt", "nllb-600m", "mbart-large")
 }
 FAMILY_JOBS = {

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -19,8 +20,8 @@ from contender import Contender
 NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_arguments(description: str, cases: Sequence[Case]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sentences", type=Path, help="about 2,000 sentences, one a line")
     parser.add_argument("passages", type=Path, help="100 paragraphs or more, one a line")
     parser.add_argument("--prepare", action="store_true", help="only download and convert; time nothing")
@@ -31,9 +32,9 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
-    arguments.cases = [case for case in CASES if re.search(arguments.only, case.name)]
+    arguments.cases = [case for case in cases if re.search(arguments.only, case.name)]
     if not arguments.cases:
-        parser.error(f"--only matches none of: {', '.join(case.name for case in CASES)}")
+        parser.error(f"--only matches none of: {', '.join(case.name for case in cases)}")
     return arguments
 
 
@@ -56,16 +57,24 @@ def time_case(case: Case, lines: list[str], build: Path) -> tuple[list[dict[str,
     return rows, not failures
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    os.environ.update(NO_TELEMETRY)
+def set_environment() -> None:
+    os.environ.update(NO_TELEMETRY, HF_HUB_DISABLE_PROGRESS_BARS="1")
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    from prepare import prepare  # only now: libraries read the telemetry settings as they are imported
 
-    texts = {
+
+def read_texts(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    return {
         name: [line for line in getattr(arguments, name).read_text(encoding="utf-8-sig").splitlines() if line.strip()]
         for name in ("sentences", "passages")
     }
+
+
+def main() -> int:
+    arguments = parse_arguments(__doc__, CASES)
+    set_environment()
+    from prepare import prepare  # only now: libraries read the telemetry settings as they are imported
+
+    texts = read_texts(arguments)
     work = [(case, workload.choose_lines(case.base, texts[case.base.text])) for case in arguments.cases]
     for case, lines in work:
         for job in case.jobs():

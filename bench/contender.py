@@ -13,15 +13,21 @@ import numpy as np
 
 import workload
 from encoders import Floats
-from job import Job
+from job import LABELS, Job
 
 SETTLE_SECONDS = 0.03  # thread pools spin for a moment after their work
+COMMANDS = {  # where the command is not the feature's name
+    "labels": ["classify", f"--labels={','.join(LABELS)}"],
+    "entities": ["classify"],
+    "offsets": ["tokenize", "--offsets"],
+    "complete": ["generate"],
+}
+PACKERS = {"gz": "gzip", "zst": "zstd"}
 
 
 class Contender:
     def __init__(self, job: Job, lines: list[str], build: Path, folder: Path) -> None:
         self.job, self.folder = job, folder
-        self.lengths = workload.lengths(job, lines)
         self.seconds: list[float] = []
         self.error = ""
         self._values = folder / ("values.npy" if job.engine == "cli" else "values.f32")
@@ -30,16 +36,23 @@ class Contender:
         self._command = self._command_line(lines, build) if job.engine == "cli" else self._harness(lines, build)
 
     def _write(self, lines: list[str]) -> str:
-        file = self.folder / "input.txt"
+        kind, _, packed = self.job.file.partition(".")
+        if self.job.feature == "chat" and self.job.engine == "cli":
+            kind, lines = "jsonl", [json.dumps({"messages": [{"role": "user", "content": line}]}) for line in lines]
+        elif kind == "jsonl":
+            lines = [json.dumps({"id": number, "text": line}) for number, line in enumerate(lines)]
+        file = self.folder / f"input.{kind}"
         file.write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return str(file)
+        if packed:
+            subprocess.run([PACKERS[packed], "--quiet", file], check=True)
+        return f"{file}.{packed}" if packed else str(file)
 
     def _harness(self, lines: list[str], build: Path) -> list[str]:
         job, file = self.job, self._write(lines)
         if job.engine != "c++":
             worker = Path(__file__).with_name("worker.py")
-            return [sys.executable, str(worker), json.dumps(asdict(job)), file, str(self._values)]
-        keys = ("precision", "positional", "given", "threads", "batch", "callers", "prompt", "prompts", "new")
+            return [sys.executable, str(worker), json.dumps(asdict(job)), file, str(self._values), str(build)]
+        keys = ("precision", "positional", "given", "threads", "batch", "callers", "prompt", "prompts", "new", "beams")
         settings = {key: getattr(job, key) for key in keys}
         settings |= {"max_tokens": job.limit, "repeats": 1, "paced": 1, "values": self._values}
         tool = build / "bench" / "bench_calls"
@@ -47,15 +60,17 @@ class Contender:
 
     def _command_line(self, lines: list[str], build: Path) -> list[str]:
         job = self.job
-        command = [str(build / "sextant"), job.call, "--model", job.model]
-        if job.feature == "tokenize":
+        command = [str(build / "sextant"), *COMMANDS.get(job.call, [job.call]), "--model", job.model]
+        if job.feature in ("tokenize", "offsets", "split"):
             return [*command, self._write(lines)]
-        command += [f"--precision={job.precision}", f"--threads={job.threads}", f"--max-tokens={job.limit}"]
-        if job.feature == "generate":
-            file = self._write([json.dumps(prompt) for prompt in workload.prompts(job, lines)])
-            command += ["--no-draft", "--prefix-cache-bytes=0"]
-            return [*command, "--json", "--tokens", "--input", file, f"--max-new-tokens={job.new}"]
-        if job.feature == "perplexity":
+        command += job.options()
+        if job.new:
+            command += ["--json", "--ignore-end-tokens", "--prefix-cache-bytes=0", f"--max-new-tokens={job.new}"]
+            if job.feature == "generate":
+                lines = [json.dumps(prompt) for prompt in workload.prompts(job, lines)]
+                command += ["--no-draft", "--tokens"]
+            return [*command, f"--beams={job.beams}", "--input", self._write(lines)]
+        if job.feature in ("perplexity", "entities"):
             return [*command, self._write(lines)]
         inputs = [lines[0], self._write(lines[1:])] if job.feature == "rerank" else [self._write(lines)]
         return [*command, "-o", str(self._values), "--", *inputs]
@@ -88,8 +103,6 @@ class Contender:
         if self.error:
             return
         self.seconds.append(elapsed if whole_process else json.loads(reply)["seconds"])
-        if self.job.engine == "cli" and self.job.feature == "generate":  # it stops at an end token
-            self.lengths = [len(json.loads(row)["tokens"]) for row in reply.splitlines()]
 
     def stop(self) -> None:
         if self._process:

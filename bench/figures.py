@@ -10,7 +10,7 @@ import numpy as np
 from cases import Case
 from contender import Contender
 from job import Job
-from workload import BYTES, Limits
+from workload import BYTES, Limits, lengths
 
 ACCURATE_COSINE = 0.999
 COLUMNS = "{:<39}{:>18}{:>7}{:>6}{:>6}{:>19}  {:<26}{}"
@@ -56,15 +56,16 @@ def label(job: Job, base: Job) -> str:
 
 def rows(case: Case, contenders: list[Contender], lines: list[str], limits: Limits) -> list[dict[str, Any]]:
     """The first round of each contender was a warm-up."""
+    counts = {each.job: lengths(each.job, lines) for each in contenders}
     results = {
-        each.job: Result(each.job, [sum(each.lengths) / taken for taken in each.seconds[1:]], cosine(each, lines))
+        each.job: Result(each.job, [sum(counts[each.job]) / taken for taken in each.seconds[1:]], cosine(each, lines))
         for each in contenders
     }
     peers = sorted((each for each in results.values() if each.job.is_peer), key=lambda each: -median(each.speeds))
 
     def row(contender: Contender) -> dict[str, Any]:
         job, ours = contender.job, results[contender.job]
-        seconds, least = median(contender.seconds[1:]), limits.least_seconds(job, contender.lengths)
+        seconds, least = median(contender.seconds[1:]), limits.least_seconds(job, counts[job])
 
         def against(rivals: list[Result]) -> dict[str, Any] | None:
             # A peer is a yardstick only for the same work on the same cores.
@@ -75,7 +76,7 @@ def rows(case: Case, contenders: list[Contender], lines: list[str], limits: Limi
         return {
             "case": case.name,
             "name": label(job, case.base),
-            "figure": 1000 * seconds / len(contender.lengths) if case.unit == "ms" else median(ours.speeds),
+            "figure": 1000 * seconds / len(counts[job]) if case.unit == "ms" else median(ours.speeds),
             "unit": case.unit,
             "ratio_to_base": ours.over(results[case.base]) if case.base in results else None,
             "share_of_peak": least and least / seconds,
@@ -84,7 +85,7 @@ def rows(case: Case, contenders: list[Contender], lines: list[str], limits: Limi
             "cosine": ours.cosine,
             "accurate_peer": against([peer for peer in peers if peer.is_as_accurate_as(job)]),
             "fastest_peer": against(peers),
-            "tokens": sum(contender.lengths),
+            "tokens": sum(counts[job]),
             "seconds": contender.seconds[1:],
             "job": asdict(job),
             "limits": asdict(limits),

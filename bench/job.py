@@ -10,7 +10,8 @@ from typing import Any
 CORES = len(os.sched_getaffinity(0))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sextant" / "bench"
 UNTRAINED = CACHE / "untrained"  # holds the checkpoints that untrained.py makes
-INTERFACES = ("c++", "python", "cli")
+INTERFACES = ("c++", "python", "cli", "server")
+LABELS = ("sport", "science")  # for zero-shot classification, as in calls.cpp
 TABLE_SHAPES = {  # for 512 tokens at MiniLM's size
     "add": (512, 384),
     "rotate": (512, 16),
@@ -26,7 +27,7 @@ def table_file(kind: str) -> Path:
 
 @dataclass(frozen=True)
 class Job:
-    feature: str  # embed, forward, rerank, classify, tokenize, perplexity, generate or load
+    feature: str  # load, or one of those in calls.cpp
     model: str
     text: str = "sentences"  # or passages
     lines: int = 400
@@ -39,12 +40,14 @@ class Job:
     given: str = ""  # positions that come with each input: whole or fractions
     threads: int = CORES
     isa: str = ""  # avx2, or the best that the CPU has
+    file: str = "txt"  # what the command line reads: or jsonl, jsonl.gz or jsonl.zst
 
     batch: int = 0  # inputs in a call; 0 is all
     callers: int = 1
     prompt: int = 16  # tokens
     prompts: int = 1
     new: int = 0  # tokens to decode; with 0, reading the prompt is timed instead
+    beams: int = 1
 
     @property
     def is_peer(self) -> bool:
@@ -56,7 +59,7 @@ class Job:
 
     @property
     def is_encoding(self) -> bool:
-        return self.feature not in ("tokenize", "generate", "perplexity")
+        return self.call in ("embed", "forward", "rerank", "classify")
 
     @property
     def has_reference(self) -> bool:
@@ -95,6 +98,11 @@ class Job:
         if len(ids) < self.prompt * self.prompts:
             raise ValueError(f"the first {self.lines} {self.text} are too short for a prompt of {self.prompt} tokens")
         return [ids[i * self.prompt : (i + 1) * self.prompt] for i in range(self.prompts)]
+
+    def options(self) -> list[str]:
+        """How the command line and the server load the model."""
+        given = {"precision": self.precision, "positional": self.positional, "threads": self.threads}
+        return [f"--{key}={value}" for key, value in (given | {"max-tokens": self.limit}).items()]
 
     def environment(self) -> dict[str, str]:
         """Holds Sextant and OpenVINO to the instruction set, and the tokenizers library to the threads."""

@@ -24,7 +24,8 @@ from typing import Any, cast
 import numpy as np
 
 import sextant
-from servers import EMBEDDER, GENERATOR, HOST, RERANKER, TOOL, Server, post, started
+from cases import MINILM, RERANKER, SMOLLM
+from servers import HOST, TOOL, Server, post, started
 
 MAX_OPEN = 800  # connections, which keeps this script within the usual limit on open files
 
@@ -54,7 +55,7 @@ def has_text(expected: str, body: bytes) -> bool:
 
 
 def make_cases(sentences: list[str]) -> list[Case]:
-    embedder, reranker, generator = (sextant.Model(name) for name in (EMBEDDER, RERANKER, GENERATOR))
+    embedder, reranker, generator = (sextant.Model(name) for name in (MINILM, RERANKER, SMOLLM))
     cases = []
     for number in range(60):
         query, *texts = random.sample(sentences, 1 + random.choice([1, 1, 4, 32]))
@@ -188,7 +189,7 @@ def main() -> None:
     given = parser.parse_args()
     random.seed(0)
     cases = make_cases(given.sentences.read_text().splitlines())
-    models = ("-m", EMBEDDER, "-m", RERANKER, "-m", GENERATOR)
+    models = ("-m", MINILM, "-m", RERANKER, "-m", SMOLLM)
     # Three full queues then leave this script connections to go on sending with.
     with started(TOOL, "serve", *models, "--threads", given.threads, "--max-queue", "128") as server:
         passed = asyncio.run(overload(server, cases, given.seconds))

@@ -1,6 +1,8 @@
-"""Starts a server on loopback for a benchmark, and stops it."""
+"""Starts a server on loopback for a benchmark, sends it requests, and stops it."""
 
 import json
+import re
+import select
 import socket
 import subprocess
 import time
@@ -11,10 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TOOL = Path(__file__).resolve().parents[1] / "build/bin/sextant"
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-GENERATOR = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HOST = "127.0.0.1"
+LENGTH = re.compile(rb"Content-Length: (\d+)")
 
 
 @dataclass
@@ -55,3 +55,42 @@ def post(path: str, body: object) -> bytes:
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
     head = f"POST {path} HTTP/1.1\r\nHost: {HOST}\r\nContent-Type: application/json\r\nContent-Length: {len(data)}"
     return f"{head}\r\n\r\n".encode() + data
+
+
+def exchange(server: Server, requests: list[bytes], clients: int) -> list[tuple[float, bytes]]:
+    """Each client sends a request once its last is answered. It gives the seconds and the body of each reply.
+
+    It works on bare sockets, because an HTTP library would take much of the cores that it shares with the server.
+    """
+    unsent, replies = requests[::-1], []
+    waiting: dict[int, tuple[socket.socket, float, bytes]] = {}
+    poller = select.epoll()
+
+    def send(connection: socket.socket | None) -> None:
+        if connection is None:
+            connection = socket.create_connection((HOST, server.port))
+            poller.register(connection, select.EPOLLIN)
+        waiting[connection.fileno()] = connection, time.perf_counter(), b""
+        connection.sendall(unsent.pop())
+
+    for _ in range(min(clients, len(requests))):
+        send(None)
+    while waiting:
+        if not (ready := poller.poll(120)):
+            raise TimeoutError("the server does not answer")
+        for number, _ in ready:
+            connection, start, data = waiting.pop(number)
+            if not (more := connection.recv(1 << 16)):
+                raise ConnectionError("the server hung up")
+            head, _, body = (data := data + more).partition(b"\r\n\r\n")
+            if not (length := LENGTH.search(head)) or len(body) < int(length[1]):
+                waiting[number] = connection, start, data
+                continue
+            if not head.startswith(b"HTTP/1.1 200"):
+                raise RuntimeError(data.decode())
+            replies.append((time.perf_counter() - start, body))
+            if closes := not unsent or b"Connection: close" in head:
+                connection.close()
+            if unsent:
+                send(None if closes else connection)
+    return replies

@@ -6,9 +6,6 @@ The contenders take turns in a random order, and a ratio is the median of the ra
 import argparse
 import json
 import random
-import re
-import select
-import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,55 +14,11 @@ from pathlib import Path
 from statistics import median
 
 import sextant
-from servers import EMBEDDER, GENERATOR, HOST, TOOL, Server, post, started
+from cases import MINILM, SMOLLM
+from servers import TOOL, Server, exchange, post, started
+from worker import seconds
 
 NEW_TOKENS = 64
-LENGTH = re.compile(rb"Content-Length: (\d+)")
-
-
-def exchange(server: Server, requests: list[bytes], clients: int) -> list[tuple[float, bytes]]:
-    """Each client sends a request once its last is answered. It gives the seconds and the body of each reply.
-
-    It works on bare sockets, because an HTTP library would take much of the cores that it shares with the server.
-    """
-    unsent, replies = requests[::-1], []
-    waiting: dict[int, tuple[socket.socket, float, bytes]] = {}
-    poller = select.epoll()
-
-    def send(connection: socket.socket | None) -> None:
-        if connection is None:
-            connection = socket.create_connection((HOST, server.port))
-            poller.register(connection, select.EPOLLIN)
-        waiting[connection.fileno()] = connection, time.perf_counter(), b""
-        connection.sendall(unsent.pop())
-
-    for _ in range(min(clients, len(requests))):
-        send(None)
-    while waiting:
-        if not (ready := poller.poll(120)):
-            raise TimeoutError("the server does not answer")
-        for number, _ in ready:
-            connection, start, data = waiting.pop(number)
-            if not (more := connection.recv(1 << 16)):
-                raise ConnectionError("the server hung up")
-            head, _, body = (data := data + more).partition(b"\r\n\r\n")
-            if not (length := LENGTH.search(head)) or len(body) < int(length[1]):
-                waiting[number] = connection, start, data
-                continue
-            if not head.startswith(b"HTTP/1.1 200"):
-                raise RuntimeError(data.decode())
-            replies.append((time.perf_counter() - start, body))
-            if closes := not unsent or b"Connection: close" in head:
-                connection.close()
-            if unsent:
-                send(None if closes else connection)
-    return replies
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def compare(title: str, contenders: dict[str, Callable[[int], float]], rounds: int, as_difference: bool) -> None:
@@ -84,7 +37,7 @@ def compare(title: str, contenders: dict[str, Callable[[int], float]], rounds: i
 
 
 def embedding(servers: dict[str, Server], sentences: list[str], rounds: int) -> None:
-    model = sextant.Model(EMBEDDER)
+    model = sextant.Model(MINILM)
     requests = [post("/v1/embeddings", {"input": text, "encoding_format": "base64"}) for text in sentences]
 
     def served(server: Server, _: int) -> float:
@@ -106,7 +59,7 @@ def embedding(servers: dict[str, Server], sentences: list[str], rounds: int) -> 
 
 
 def chatting(servers: dict[str, Server], sentences: list[str], rounds: int, count: int) -> None:
-    model = sextant.Model(GENERATOR)
+    model = sextant.Model(SMOLLM)
 
     def chats(number: int) -> list[list[dict[str, str]]]:
         """New ones in each round, so that a cache holds only the template's start."""
@@ -140,9 +93,7 @@ def main() -> None:
     sentences = given.sentences.read_text().splitlines()[:1000]
     embeds = given.task == "embed"
     with ExitStack() as stack:
-        servers = {
-            "sextant serve": stack.enter_context(started(TOOL, "serve", "-m", EMBEDDER if embeds else GENERATOR))
-        }
+        servers = {"sextant serve": stack.enter_context(started(TOOL, "serve", "-m", MINILM if embeds else SMOLLM))}
         if given.llama:
             threads = str(sextant.Model("random:").info.threads)
             slots = ("--embeddings", "-np", "32", "-c", "8192") if embeds else ("-np", "8", "-c", "4096")

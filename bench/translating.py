@@ -23,12 +23,12 @@ import torch
 import transformers
 
 import sextant
+from cases import BART, FLAN
 from contender import SETTLE_SECONDS
 from encoders import openvino_settings
 from job import CORES, Job
 from prepare import convert, download, make
 
-FLAN, BART = "google/flan-t5-small", "facebook/bart-large-cnn"
 PEERS = ("ctranslate2-int8", "ctranslate2-f32", "openvino-int8", "openvino-bf16", "openvino-f32")
 MAX_KL = 0.006  # nats a token
 CHECKED = 20  # inputs

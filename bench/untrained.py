@@ -59,5 +59,10 @@ def save(name: str, decoder: bool, folder: Path) -> None:
             continue
         for part in weight.view(-1).split(2**23 - 1):
             part.copy_(pool[index * 7919 :][: len(part)])
+        # Otherwise rounding would grow from block to block, and Sextant would run them all in int16.
+        if key.endswith(".q.weight"):  # T5 does not scale its scores
+            weight /= 8
+        if key.endswith("embed_tokens.weight") and config.num_hidden_layers > 30:
+            weight *= 64
     model.save_pretrained(folder)
     tf.AutoTokenizer.from_pretrained(BPE if decoder else WORDPIECE).save_pretrained(folder)
