@@ -62,7 +62,7 @@ def save(name: str, decoder: bool, folder: Path) -> None:
         # Otherwise rounding would grow from block to block, and Sextant would run them all in int16.
         if key.endswith(".q.weight"):  # T5 does not scale its scores
             weight /= 8
-        if key.endswith("embed_tokens.weight") and config.num_hidden_layers > 30:
+        if key.endswith("embed_tokens.weight") and config.num_hidden_layers > 20:
             weight *= 64
     model.save_pretrained(folder)
     tf.AutoTokenizer.from_pretrained(BPE if decoder else WORDPIECE).save_pretrained(folder)

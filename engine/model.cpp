@@ -58,12 +58,12 @@ void report_onednn(ModelInfo& info, const Options& options) {
 
 // Says what calibration has moved to a higher precision, in the settings and in the log.
 void report_fallbacks(ModelState& model, const Options& options) {
-  const auto& [linears, sharp_linears, wide_linears, wide_blocks, large_scores] = model.network.calibration;
+  const auto& [linears, sharp_linears, wide_linears, wide_blocks, large_scores, asked_wide] = model.network.calibration;
   const auto note = [&](const char* name, const std::string& value) {
     model.info.settings.push_back({name, value, "calibration"});
     if (options.log) options.log(fmt::format("{}: {}", name, value));
   };
-  const Precision wide = runs_as(Precision::int16);
+  const Precision wide = runs_as(asked_wide);
   if (wide_blocks > 0) {
     note("sensitive blocks", fmt::format("0-{} magnify rounding, so they run in {}, and attention in f32",
                                          wide_blocks - 1, to_string(wide)));

@@ -40,9 +40,10 @@ constexpr float kMaxInt8Scores = 64;
 // A head's rounding is in proportion to its rows, and what tells words apart only to their differences. With a
 // common_share() over this it runs in int16: the texts here pass at int8, but unfamiliar ones do not.
 constexpr float kMaxCommonShare = 0.8f;
-// Where drift() is over this, errors that are small in each linear grow from block to block, and all run in int16.
-// Two dozen trained checkpoints have 0.04 at most.
-constexpr float kMaxDrift = 0.1f;
+// Where drift() is over the first, errors that are small in each linear grow from block to block, and all run in int16.
+// Two dozen trained checkpoints have 0.04 at most; int7 and int4 round more coarsely, and get the second. Past the
+// last, a state has lost so much that int16 may not do either.
+constexpr float kMaxDrift = 0.06f, kMaxCoarseDrift = 0.1f, kMaxInt16Drift = 0.5f;
 // A linear with more weights would not stay in the CPU's cache, and is read from the file for each use.
 constexpr size_t kStagedWeights = size_t{1} << 22;
 
@@ -217,7 +218,7 @@ class TrialRun {
     const bool is_wide = blocks_done_ < earlier_.wide_blocks;
     const bool is_sharp = std::ranges::contains(earlier_.sharp_linears, &linear);
     const int held_out = pass_.segments[kTexts.size() - kCheckingTexts].row;
-    const LinearReport report = pack_and_check(linear, is_wide || is_sharp ? Precision::int16 : precision_, input,
+    const LinearReport report = pack_and_check(linear, is_wide || is_sharp ? earlier_.wide : precision_, input,
                                                held_out, network_.arena, sums_, worker.team);
     if (!worker.team.leads()) return;
     found_.linears.push_back(report);
@@ -328,7 +329,9 @@ Calibration calibrate(Network& network, Precision precision, const models::Check
   if (first != precision || found.wide_blocks > 0 || !found.sharp_linears.empty()) pack_again();
 
   const auto held_out = [](Texts texts) { return texts.last(kCheckingTexts); };
-  if (drift(network, positions, held_out(sample.sources), held_out(sample.targets), threads) > kMaxDrift) {
+  const float moved = drift(network, positions, held_out(sample.sources), held_out(sample.targets), threads);
+  if (moved > (precision == Precision::int7 || precision == Precision::int4 ? kMaxCoarseDrift : kMaxDrift)) {
+    if (moved > kMaxInt16Drift) found.wide = Precision::f32;
     found.wide_blocks = network.transformer.depth() + (network.decoder ? network.decoder->depth() : 0);
     pack_again();
   }

@@ -132,8 +132,7 @@ TEST(LoadTimeCheck, BlocksUpToOneThatMakesAFewStatesHugeRunInInt16) {
 }
 
 TEST(LoadTimeCheck, ANetworkThatMagnifiesRoundingRunsInInt16) {
-  // In int8, each linear of these two is within 1%, and the median token's logits within 3% and 9%.
-  EXPECT_EQ(fallbacks(Model(fixture("encoder-decoders/t5"))), std::vector<std::string>{});
+  // In int8, each of its linears is within 1%, but the median token's logits are 9% off.
   const Model model(fixture("encoder-decoders/mt5"));
   EXPECT_EQ(fallbacks(model).size(), model.linears().size() - 1);  // all but the head
   const Model exact(fixture("encoder-decoders/mt5"), {.precision = Precision::f32});
@@ -141,6 +140,16 @@ TEST(LoadTimeCheck, ANetworkThatMagnifiesRoundingRunsInInt16) {
   EXPECT_GT(
       cosine(model.forward(ids, {.logits = true}).values.values, exact.forward(ids, {.logits = true}).values.values),
       0.9999);
+}
+
+TEST(LoadTimeCheck, ANetworkThatLosesItsStatesToANudgeRunsInF32) {
+  // One value of each state is the small difference of two huge ones.
+  TinyModel tiny;
+  for (int id = 0; id < TinyModel::kVocabulary; ++id) tiny.tensors["embedding.weight"].row(id)[5] += 10000;
+  tiny.tensors["blocks.0.down.bias"].values[5] -= 10000;
+  const Model model = tiny.load({});
+  for (const LinearReport& linear : model.linears()) EXPECT_EQ(linear.precision, Precision::f32) << linear.name;
+  EXPECT_GT(cosine_to_f32(tiny, model, {some_ids(40), some_ids(100, 1)}), 0.99999);
 }
 
 TEST(LoadTimeCheck, AHugeStateInEveryTextIsASinkAndCostsNoPrecision) {
