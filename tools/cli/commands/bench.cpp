@@ -80,8 +80,10 @@ void run_bench(CLI::App& app, const Parse& parse) {
   parse();
   destination.reserve();
 
-  const Options options = chosen.options();
-  const Model encoder = kMiniLm.load(options), decoder = kGpt2.load(options);
+  Options options = chosen.options();
+  const Model encoder = kMiniLm.load(options);
+  options.log = nullptr;  // the decoder's notices would be the same
+  const Model decoder = kGpt2.load(options);
   const ModelInfo& info = encoder.info();
   const double peak = peak_operations(info.precision, info.threads), bytes = kGpt2.bytes(info.precision);
   const double bandwidth = memory_bandwidth(static_cast<size_t>(bytes), info.threads);

@@ -67,7 +67,10 @@ std::string model_tables(const Model& model, bool all_linears) {
     linears.add({name, std::string(to_string(precision)), fmt::format("{:.4f}", error)});
   }
   return fmt::format("{}\n{} of {} linear layers run in {}{}:\n{}", table.render(), as_asked, reports.size(), asked,
-                     all_linears ? "" : "; the others, and the worst", linears.render());
+                     all_linears                 ? ""
+                     : as_asked < reports.size() ? "; the others, and the worst"
+                                                 : "; the worst",
+                     linears.render());
 }
 
 void run_inspect(CLI::App& app, const Parse& parse) {

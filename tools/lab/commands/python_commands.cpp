@@ -7,8 +7,8 @@ namespace {
 
 void point_to_python(CLI::App& app, const Parse& /*parse*/) {
   throw std::invalid_argument(fmt::format(
-      "{0} runs in Python, and must be the first argument: `./run {0}` in the source tree, or `sextant {0}` after "
-      "`pip install '.[lab]'` there",
+      "{0} runs in Python: use `./run {0} ...` in the source tree, or `sextant {0} ...` after `pip install '.[lab]'` "
+      "there",
       app.get_name()));
 }
 
