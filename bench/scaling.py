@@ -21,7 +21,7 @@ SCHEMES = (
 )
 SLOW_TO_LOAD = ("smollm2-1.7b", "phi-4-mini", "smollm3-3b")
 COMPLETE = Job("complete", cases.FLAN, lines=16, new=24, max_tokens=512)
-ONE_INPUT = Job("embed", f"{cases.RANDOM},causal=1", "passages", length=400)
+ONE_INPUT = Job("embed", cases.RANDOM, "passages", length=400)
 SPLIT = Job("split", cases.MINILM, "passages", 2000)
 ENTITIES = Job("entities", cases.NER, lines=40, max_tokens=512)
 
