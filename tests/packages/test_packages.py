@@ -67,10 +67,10 @@ def test_a_host_keeps_its_threads_and_shares_schemes_and_exceptions():
 
 @pytest.mark.parametrize("root", [PREFIX, WHEEL], ids=["prefix", "wheel"])
 def test_a_package_needs_only_itself_and_the_c_library(root):
-    system = re.compile(r"/(usr/)?lib(64)?/.*lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so")
+    system = re.findall(r"\tlib(?:c|m|dl|rt|pthread|resolv|gcc_s)\.so.* => (.*)", run("/sbin/ldconfig", "-p"))
     for binary in [root / "bin/sextant", *root.rglob("*.so*")]:
         for library in re.findall(r"=> (.*) \(|=> (not found)", run("ldd", binary)):
-            assert system.match(library[0]) or Path(library[0]).resolve().is_relative_to(root.resolve() / "lib"), binary
+            assert library[0] in system or Path(library[0]).resolve().is_relative_to(root.resolve() / "lib"), binary
 
 
 @pytest.mark.parametrize("root", [PREFIX, WHEEL], ids=["prefix", "wheel"])
