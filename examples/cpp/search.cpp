@@ -2,6 +2,7 @@
 #include <sextant/sextant.h>
 
 #include <algorithm>
+#include <iostream>
 #include <numeric>
 #include <print>
 
@@ -19,6 +20,6 @@ int main(int argc, char** argv) try {
   const auto best = std::ranges::max_element(cosines);
   std::println("{} {}", sentences[best - cosines.begin()].text, *best);
 } catch (const std::exception& error) {
-  std::println(stderr, "{}", error.what());
+  std::cerr << error.what() << '\n';
   return 1;
 }
