@@ -67,5 +67,5 @@ def test_entities():
     assert len(expected) > 2
     assert model.find_entities(PASSAGE) == expected
     assert model.find_entities(["", PASSAGE]) == [[], expected]
-    with pytest.raises(ValueError, match="use find_entities"):
+    with pytest.raises(ValueError, match="ask for its entities"):
         model.classify(PASSAGE)
