@@ -179,7 +179,7 @@ LinearReport pack_and_check(Linear& linear, Precision precision, ConstRows input
   return {linear.name(), precision, first_error.value_or(0)};
 }
 
-// One run of the texts, in which what an earlier run found to be sensitive starts at int16.
+// One run of the texts, in which what an earlier run found to be sensitive starts at that run's `wide`.
 class TrialRun {
  public:
   TrialRun(Network& network, Precision precision, const Calibration& earlier, int threads)
