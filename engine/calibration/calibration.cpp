@@ -47,60 +47,6 @@ constexpr float kMaxDrift = 0.06f, kMaxCoarseDrift = 0.1f, kMaxInt16Drift = 0.5f
 // A linear with more weights would not stay in the CPU's cache, and is read from the file for each use.
 constexpr size_t kStagedWeights = size_t{1} << 22;
 
-// They differ in subject, style and script, so that what they share is the model's own. Each is cut to kMaxTokens.
-constexpr std::array<std::string_view, 6> kTexts{
-    "She didn't like the soup, but my brother ate three bowls of it and asked for more.",
-    "Shares fell 4.2% on Friday (see Table 3), as the government cut its forecast.",
-    "How do cells turn sugar into energy? Enzymes break glucose down in several steps.",
-    "x = f(y); 大 и der Zug fährt um acht",
-    "In 1731, two sailors on opposite sides of the ocean built the same instrument.",
-    "\"Please reset my password,\" he wrote. The app still crashes when I log in!",
-};
-// The last texts are held out, so that a linear is judged on rows that it was not fitted to.
-constexpr size_t kCheckingTexts = 2, kMaxTokens = 16;
-static_assert(kTexts.size() * kMaxTokens <= kernels::kTileRows && kCheckingTexts * kMaxTokens <= kernels::kPanel);
-
-// It is empty if the tokenizer cannot spell the text, as one with no unknown token may not.
-std::vector<int> ids_of(std::string_view text, const tokenizer::Tokenizer& tokenizer) try {
-  const size_t specials = std::min(kMaxTokens, tokenizer.wrap({}).ids.size());
-  std::vector<int> words = tokenizer.encode(text);
-  words.resize(std::min(words.size(), kMaxTokens - specials));
-  return words.empty() ? words : tokenizer.wrap(words).ids;
-} catch (const std::runtime_error&) {
-  return {};
-}
-
-// A model with no tokenizer gets ids from all over its vocabulary.
-std::vector<std::vector<int>> calibration_ids(const tokenizer::Tokenizer* tokenizer, int vocabulary, int longest) {
-  std::vector<std::vector<int>> all;
-  size_t rows = 0;
-  for (const std::string_view text : kTexts) {
-    std::vector<int>& ids = all.emplace_back(tokenizer != nullptr ? ids_of(text, *tokenizer) : std::vector<int>());
-    if (ids.empty()) {
-      for (size_t i = 0; i < kMaxTokens; ++i) ids.push_back(static_cast<int>(((rows + i) * 7919 + 5) % vocabulary));
-    }
-    ids.resize(std::min<size_t>(ids.size(), longest));
-    rows += ids.size();
-  }
-  return all;
-}
-
-// A decoder that has an encoder writes each text again.
-struct Sample {
-  Sample(const models::Checkpoint& checkpoint, const SidePositions& positions)
-      : sources(calibration_ids(checkpoint.tokenizer.get(), checkpoint.architecture.vocabulary(),
-                                std::min(positions.source.longest(), positions.target.longest()))),
-        targets(sources) {
-    const auto& decoder = checkpoint.architecture.decoder;
-    if (!decoder) return;
-    for (std::vector<int>& ids : targets) {
-      for (int& id : ids) id %= decoder->vocabulary();
-      ids = decoder->shifted_right(ids);
-    }
-  }
-  std::vector<std::vector<int>> sources, targets;
-};
-
 // The mean square of each column.
 std::vector<float> mean_squares(ConstRows rows) {
   std::vector<float> squares(rows.width);
@@ -217,7 +163,7 @@ class TrialRun {
     linear.stage(room_, worker.team);
     const bool is_wide = blocks_done_ < earlier_.wide_blocks;
     const bool is_sharp = std::ranges::contains(earlier_.sharp_linears, &linear);
-    const int held_out = pass_.segments[kTexts.size() - kCheckingTexts].row;
+    const int held_out = pass_.segments[kSampleTexts - kCheckingTexts].row;
     const LinearReport report = pack_and_check(linear, is_wide || is_sharp ? earlier_.wide : precision_, input,
                                                held_out, network_.arena, sums_, worker.team);
     if (!worker.team.leads()) return;
@@ -245,7 +191,7 @@ class TrialRun {
   }
 
   void run_stack(layers::Transformer& stack, Side side, const positional::Positions& positions, Texts texts) {
-    constexpr int kRows = kTexts.size() * kMaxTokens;
+    constexpr int kRows = kSampleTexts * kMaxTokens;
     pass_.reset(network_.pass_shape(side), kRows, threads_);
     pass_.rows_worth_a_thread = kRows + 1;  // so that each linear gets all the rows at once, with the whole team
     std::vector<std::shared_ptr<const positional::PositionTables>> tables;
@@ -276,7 +222,7 @@ class TrialRun {
   }
 
   void remember() {
-    memories_.reserve(kTexts.size());
+    memories_.reserve(kSampleTexts);
     for (layers::Segment& text : pass_.segments) text.memory = &memories_.emplace_back(network_.memory(text.count));
     for (layers::Block& block : network_.decoder->blocks) {
       watch(block.cross_attention()->linears()[0]);  // keys and values

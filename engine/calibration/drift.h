@@ -1,14 +1,10 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "engine/positions.h"
+#include "engine/calibration/sample.h"
 
 namespace sextant::engine {
 
 class Network;
-using Texts = std::span<const std::vector<int>>;
 
 /// How much a packed network magnifies rounding. Each text runs twice, once with its embeddings nudged by about as much
 /// as int8 rounds. The result is how far that moves the median token's last state, relative to its length. Only an
