@@ -62,12 +62,13 @@ class BatchRun {
       tables_[first + offset] = model_.tables(sequence.size(), 0, sequence.positions, sequence.input, side_);
     };
     size_t count = 0;
-    for (int rows = 0; first + count < sequences_.size() && rows < kTableRowsPerThread * threads_; ++count) {
+    int rows = 0;
+    for (; first + count < sequences_.size() && rows < kTableRowsPerThread * threads_; ++count) {
       if (sequences_[first + count].positions.values.empty() || !model_.positions.source.built_in()) break;
       rows += sequences_[first + count].size();
     }
     if (count < 2) return make(0);
-    const ThreadBudget::Lease lease(model_.budget, threads_);
+    const ThreadBudget::Lease lease(model_.budget, threads_, rows);
     parallel_for(lease, count, 1, make);
   }
 
@@ -108,7 +109,7 @@ class BatchRun {
     kernels::Range layers;
     do {
       layers = {layers.end, is_one_turn ? layers_ : std::min(layers.end + 1, layers_)};
-      const ThreadBudget::Lease lease = begin_turn(wanted);
+      const ThreadBudget::Lease lease = begin_turn(wanted, pack.rows);
       if (!pass) lay_out(pack, *(pass = model_.passes.take()), is_one_turn ? lease.threads() : wanted);
       parallel(lease, [&](const layers::Team& team) { run_layers(pack, *pass, layers, team); });
       if (layers.end == layers_) model_.passes.give_back(std::exchange(pass, nullptr));
@@ -118,7 +119,7 @@ class BatchRun {
   // One turn, which returns how many packs it ran. Threads may idle at its end, so it ends only when each has had as
   // many packs as the others, and turns grow longer as the call does.
   size_t run_apart(std::span<const Pack> packs) {
-    const ThreadBudget::Lease lease = begin_turn(threads_);
+    const ThreadBudget::Lease lease = begin_turn(threads_, packs.size() * packs[0].rows);
     const Clock::time_point deadline = Clock::now() + std::min(Clock::now() - start_, kLongestTurn);
     std::mutex mutex;
     int next = 0;
@@ -140,9 +141,9 @@ class BatchRun {
     return next;
   }
 
-  ThreadBudget::Lease begin_turn(int threads) {
+  ThreadBudget::Lease begin_turn(int threads, size_t rows) {
     report();
-    return {model_.budget, threads, /*may_overtake=*/turns_++ == 0};
+    return {model_.budget, threads, rows, /*may_overtake=*/turns_++ == 0};
   }
 
   void lay_out(const Pack& pack, layers::Pass& pass, int threads) const {

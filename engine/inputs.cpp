@@ -229,7 +229,7 @@ Result one_row_each(Array values, Sequences sequences) {
 }
 
 void for_each_input(const Inputs& inputs, ThreadBudget& budget, const std::function<void(const Input&, size_t)>& work) {
-  const ThreadBudget::Lease lease(budget, inputs.size() > 1 ? budget.threads() : 1);
+  const ThreadBudget::Lease lease(budget, inputs.size() > 1 ? budget.threads() : 1, inputs.size());
   const int threads = lease.threads();
   parallel_for(lease, inputs.size(), std::clamp<size_t>(inputs.size() / threads / 8, 1, 64), [&](size_t index) {
     try {

@@ -144,7 +144,7 @@ io::HubOptions hub_options(const Options& options) {
 }
 
 ModelState::ModelState(const std::string& name, const Options& options)
-    : budget(thread_count(options)),
+    : budget(thread_count(options), /*gives_way=*/options.threads == 0),
       prefixes(options.prefix_cache_bytes),
       checkpoint(read_checkpoint(name, options)),
       positions(side_positions(options.positional, checkpoint.architecture, array_digest)),

@@ -35,7 +35,7 @@ Tokens read_tokens(const tokenizer::Tokenizer& tokenizer, const Input& input, st
 
 Tokenizer::Tokenizer(const std::string& name, const Options& options)
     : state_(new State{models::read_tokenizer(name, engine::hub_options(options)),
-                       std::make_shared<engine::ThreadBudget>(engine::thread_count(options))}) {}
+                       std::make_shared<engine::ThreadBudget>(engine::thread_count(options), options.threads == 0)}) {}
 
 Tokenizer Model::tokenizer() const {
   // Both are parts of the model, and keep it alive.

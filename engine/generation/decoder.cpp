@@ -117,7 +117,8 @@ struct Decoder::State {
     int logit_rows = 0;
     for (const auto& [stream, count] : stepping) logit_rows += stream->logit_rows();
     const layers::PassShape shape = model->network.pass_shape(engine::Side::target, logit_rows);
-    const engine::ThreadBudget::Lease lease(model->budget, shape.threads_for(rows, logit_rows), /*may_overtake=*/false);
+    const engine::ThreadBudget::Lease lease(model->budget, shape.threads_for(rows, logit_rows), rows,
+                                            /*may_overtake=*/false);
     std::unique_ptr<layers::Pass> pass = model->passes.take();
     pass->reset(shape, rows, lease.threads(), &model->passes);
     owners.clear();

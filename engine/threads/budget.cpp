@@ -10,16 +10,22 @@ namespace sextant::engine {
 
 // A caller that is already running may overtake a few times, which saves putting it to sleep and waking another.
 constexpr int kMaxOvertakes = 32;
+// A longer turn meets at barriers so seldom that it gains from every thread, even from one that shares a CPU.
+constexpr size_t kShortRowsPerThread = 128;
+
+int ThreadBudget::limit_for(size_t rows) const {
+  if (omp_get_active_level() >= omp_get_max_active_levels()) return 1;  // OpenMP gives no more in a host's region
+  if (rows > kShortRowsPerThread * threads_) return threads_;
+  return std::max(1, threads_ - crowding_.lost_cpus(Crowding::Clock::now()));
+}
 
 void ThreadBudget::announce() {
   any_waiting_ = !waiting_.empty();
   if (free_ > 0 && any_waiting_) waiting_.front()->notify_one();
 }
 
-ThreadBudget::Lease::Lease(ThreadBudget& budget, int wanted, bool may_overtake)
-    // Inside a host's parallel region, OpenMP would give us a team of one.
-    : budget_(budget),
-      wanted_(omp_get_active_level() < omp_get_max_active_levels() ? std::min(wanted, budget.threads_) : 1) {
+ThreadBudget::Lease::Lease(ThreadBudget& budget, int wanted, size_t rows, bool may_overtake)
+    : budget_(budget), limit_(budget.limit_for(rows)), wanted_(std::min(wanted, limit_)) {
   const pid_t process = getpid();
   std::unique_lock lock(budget.mutex_);
   if (std::exchange(budget.process_, process) != process) {  // after a fork, the threads that held permits are gone

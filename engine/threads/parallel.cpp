@@ -100,6 +100,7 @@ void parallel(Threads threads, const std::function<void(const layers::Team&)>& w
   try {
     const layers::Team team{omp_get_thread_num(), std::min(omp_get_num_threads(), threads.working), barriers.data()};
     if (team.rank < team.size) work(team);
+    if (threads.lease != nullptr) threads.lease->watch();
   } catch (...) {
     error.record(0);
     for (layers::Barrier& barrier : barriers) barrier.abandon();

@@ -13,11 +13,12 @@ int default_threads(const std::filesystem::path& cgroup_root = "/sys/fs/cgroup",
                     const std::filesystem::path& own_cgroups = "/proc/self/cgroup");
 
 /// How many threads work. OpenMP ends the threads that a smaller team leaves out, and must later start them again. So
-/// a lease's team is as large as its budget, and the spare threads have nothing to do.
+/// a lease's team is as large as its limit, and the spare threads have nothing to do.
 struct Threads {
   Threads(int count) : working(count), started(count) {}
-  Threads(const ThreadBudget::Lease& lease) : working(lease.threads()), started(lease.budget().threads()) {}
+  Threads(const ThreadBudget::Lease& held) : working(held.threads()), started(held.limit()), lease(&held) {}
   int working, started;
+  const ThreadBudget::Lease* lease = nullptr;
 };
 
 /// Runs `work` on up to `threads` threads, the caller's among them as rank 0, and rethrows the first exception.

@@ -75,7 +75,7 @@ TEST(Threads, TheBudgetCapsTheTotalAcrossCallers) {
   for (std::jthread& caller : callers) {
     caller = std::jthread([&] {
       for (int i = 0; i < 200; ++i) {
-        const engine::ThreadBudget::Lease lease(budget, 2);
+        const engine::ThreadBudget::Lease lease(budget, 2, 1);
         EXPECT_LE(working += lease.threads(), 3);
         if (i % 20 == 0) std::this_thread::yield();
         working -= lease.threads();
@@ -83,7 +83,47 @@ TEST(Threads, TheBudgetCapsTheTotalAcrossCallers) {
     });
   }
   callers.clear();
-  EXPECT_EQ(engine::ThreadBudget::Lease(budget, 8).threads(), 3);
+  EXPECT_EQ(engine::ThreadBudget::Lease(budget, 8, 1).threads(), 3);
+}
+
+TEST(Crowding, CountsTheCpusThatAreLostAndTriesThemAgainEverMoreSeldom) {
+  using namespace std::chrono_literals;
+  engine::Crowding crowding;
+  auto now = engine::Crowding::Clock::now();
+  crowding.note(0.2, now);
+  EXPECT_EQ(crowding.lost_cpus(now), 0);
+  for (const auto hold : {100ms, 200ms, 400ms, 800ms, 1600ms, 3000ms, 3000ms}) {
+    for (int thread = 0; thread < 16; ++thread) crowding.note(0.5, now);
+    EXPECT_EQ(crowding.lost_cpus(now + hold - 1ms), 8);
+    EXPECT_EQ(crowding.lost_cpus(now += hold), 0);
+  }
+  crowding.note(0.5, now += 500ms);
+  EXPECT_EQ(crowding.lost_cpus(now), 1);
+  EXPECT_EQ(crowding.lost_cpus(now + 100ms), 0);
+}
+
+TEST(Crowding, ShortTurnsGiveWayOnOneCpuUnlessTheThreadsWereAskedFor) {
+  if (!std::filesystem::exists("/proc/thread-self/schedstat")) GTEST_SKIP() << "this kernel keeps no such count";
+  using Lease = engine::ThreadBudget::Lease;
+  engine::ThreadBudget asked(4), by_default(4, /*gives_way=*/true);
+  // The team of a new thread inherits its one CPU.
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    const auto turn = [](engine::ThreadBudget& budget) {
+      const Lease lease(budget, 4, 1);
+      engine::parallel(lease, [](const layers::Team&) {
+        for (const std::clock_t start = std::clock(); std::clock() - start < CLOCKS_PER_SEC / 25;) {
+        }
+      });
+      return lease.threads();
+    };
+    int turns = 0;
+    while (turn(by_default) == 4) ASSERT_LT(++turns, 100);
+    EXPECT_EQ(Lease(by_default, 4, 10'000).threads(), 4);
+    for (int i = 0; i < 5; ++i) EXPECT_EQ(turn(asked), 4);
+  }).join();
 }
 
 TEST(Threads, AnExceptionInOneThreadUnwindsTheTeam) {
