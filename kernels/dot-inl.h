@@ -105,7 +105,7 @@ struct Descent {
     } else if constexpr (kFormat == Format::int7_winograd) {
       HWY_UNROLL(5) for (int triple = 0; triple < 5; ++triple) add_triple(sums);
       add_word(sums, next_weights());
-    } else if constexpr (is_int4(kFormat)) {
+    } else if constexpr (has_blocks(kFormat)) {
       const auto* scales = reinterpret_cast<const uint16_t*>(right - column) + column;
       __builtin_prefetch(wanted - column * sizeof(Word));
       right += kPanel / 2;
@@ -180,7 +180,7 @@ struct Descent {
     HWY_UNROLL(4) for (int word = 0; word < kRun; word += 4) add_four_words(run);
     HWY_UNROLL(2) for (int v = 0; v < 2; ++v) {
       Ints scale = hn::Set(kInts, 1);
-      if constexpr (is_int4(kFormat))
+      if constexpr (has_blocks(kFormat))
         scale = hn::PromoteTo(kInts, hn::LoadU(hn::Rebind<uint16_t, decltype(kInts)>(), scales + v * kLanes));
       const auto both = hn::BitCast(kShorts, scale | hn::ShiftLeft<16>(scale));
       HWY_UNROLL(8) for (int i = 0; i < kRows; ++i) {

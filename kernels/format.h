@@ -22,6 +22,8 @@ enum class Format {
   /// The activations of int8 or int8_short, by weights that are one of 16 levels times a whole number for each block.
   int4,
   int4_short,
+  /// int4_short with a byte for each level. Nothing is stored so: a product of many rows looks each panel up once.
+  int4_bytes,
   int16,
   bf16,
   f32
@@ -29,8 +31,9 @@ enum class Format {
 
 constexpr bool is_integer(Format format) { return format != Format::bf16 && format != Format::f32; }
 constexpr bool is_int4(Format format) { return format == Format::int4 || format == Format::int4_short; }
+constexpr bool has_blocks(Format format) { return is_int4(format) || format == Format::int4_bytes; }
 constexpr bool has_short_sums(Format format) {
-  return format == Format::int8_short || format == Format::int7_short || format == Format::int4_short;
+  return format == Format::int8_short || format == Format::int7_short || (has_blocks(format) && format != Format::int4);
 }
 
 /// Of the activations. A word of int4 weights holds twice as many.
@@ -41,7 +44,7 @@ constexpr int values_per_word(Format format) {
 /// The words whose products are added as one step.
 constexpr int run_words(Format format) {
   if (format == Format::int8_short) return 4;
-  if (format == Format::int4_short) return 8;
+  if (format == Format::int4_short || format == Format::int4_bytes) return 8;
   return values_per_word(format) == 4 && format != Format::int8 ? 16 : 1;
 }
 

@@ -31,7 +31,7 @@ constexpr int operand_words(Format format, int width) {
 /// A panel for rows of so many words. In int4, each block is 32 scales of 16 bits and then 8 words for each column,
 /// whose low halves of bytes are one word of the activations, and whose high halves are the next.
 constexpr size_t panel_words(Format format, size_t words) {
-  return words * (is_int4(format) ? kPanel / 2 + 1 : kPanel);
+  return words * ((is_int4(format) ? kPanel / 2 : kPanel) + has_blocks(format));
 }
 
 /// Leaves room for whole panels, and puts rows an odd number of cache lines apart, so that they do not evict each

@@ -1,5 +1,7 @@
 #include "kernels/product.h"
 
+#include <hwy/aligned_allocator.h>
+
 #include <algorithm>
 
 #include "kernels/onednn.h"
@@ -15,6 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace sextant::kernels::HWY_NAMESPACE {
 namespace {
 
+constexpr int kLookUpOnceRows = 9;
+
 // For sums that oneDNN has left in memory.
 [[maybe_unused]] void rescale_stored(RowsOf<const int32_t> sums, const Rescale<Format::int8>& rescale) {
   for (int row = 0; row < sums.count; ++row) {
@@ -25,6 +29,25 @@ namespace {
       rescale.finish(block);
     }
   }
+}
+
+// Turns a panel of int4_short into one of int4_bytes, which is the calling thread's until its next call.
+[[maybe_unused]] const Word* look_up_panel(const Word* panel, size_t words) {
+  thread_local hwy::AlignedVector<Word> bytes;
+  bytes.resize(std::max(bytes.size(), panel_words(Format::int4_bytes, words)));
+  Word* to = bytes.data();
+  for (size_t block = 0; block < words * 4 / kInt4Block; ++block) {
+    to = std::copy_n(panel, kPanel / 2, to);  // the scales
+    panel += kPanel / 2;
+    for (int pair = 0; pair < kInt4Block / 8; ++pair, panel += kPanel, to += 2 * kPanel) {
+      for (int column = 0; column < kPanel; column += kLanes) {
+        const Words codes = hn::LoadU(kWords, panel + column);
+        hn::StoreU(look_up_levels<Format::int4_short>(codes, false), kWords, to + column);
+        hn::StoreU(look_up_levels<Format::int4_short>(codes, true), kWords, to + kPanel + column);
+      }
+    }
+  }
+  return bytes.data();
 }
 
 // One call of multiply().
@@ -57,7 +80,15 @@ class Product {
       }
       write(group, [&](int panel, const Rescale<kFormat>& rescale) SEXTANT_INLINE {
         const Word* right = weights_.panel(panel, left.width).panels;
-        dot<kFormat>(left, blocks, right, {reinterpret_cast<const char*>(right) + lead, step}, rescale);
+        const char* next = reinterpret_cast<const char*>(right) + lead;
+        if constexpr (kFormat == Format::int4_short) {
+          if (left.count >= kLookUpOnceRows) {
+            const RowBlocks<Format::int4_bytes> taller(left.count);
+            const Prefetch ahead{next, divide_up<size_t>(kWordBytes / 2, taller.count)};
+            return dot<Format::int4_bytes>(left, taller, look_up_panel(right, left.width), ahead, rescale);
+          }
+        }
+        dot<kFormat>(left, blocks, right, {next, step}, rescale);
       });
     }
   }
