@@ -55,9 +55,9 @@ set_target_properties(sextant_kernels PROPERTIES UNITY_BUILD OFF)
 # With its partial redundancy elimination, gcc copies every int8 accumulator to another register and back on each step of a
 # product. Without its early scheduling, it runs independent chains of instructions one after another.
 target_compile_options(sextant_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre -fschedule-insns -fsched-pressure>)
-# Instrumented, these two are very slow to compile and to run. A build type of any other name instruments them too.
-set_source_files_properties(kernels/product.cpp kernels/attention.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CONFIG:Sanitize,Fuzz>:-O2;-g0;-fno-sanitize=all>")
+if(CMAKE_BUILD_TYPE MATCHES "^(Sanitize|Thread|Fuzz)$")
+  include(cmake/sanitizers.cmake)
+endif()
 target_compile_definitions(sextant_engine PRIVATE SEXTANT_VERSION="${PROJECT_VERSION}")
 
 add_library(sextant SHARED $<TARGET_OBJECTS:sextant_engine> $<TARGET_OBJECTS:sextant_positional>)
