@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from compare import NO_TELEMETRY
+from compare import NO_TELEMETRY, read_texts
 
 os.environ.update(NO_TELEMETRY)  # libraries read it as they are imported
 
@@ -217,8 +217,7 @@ def main() -> None:
     parser.add_argument("--check", metavar="MODEL", help="time nothing, and compare this model with transformers")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
-    read = partial(Path.read_text, encoding="utf-8-sig")
-    texts = {name: read(getattr(arguments, name)).splitlines() for name in ("sentences", "passages")}
+    texts = read_texts(arguments)
 
     if arguments.check:
         print("| Model | Beams | Engine | Same tokens | Logits | KL |\n|---|---|---|---|---|---|")

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "engine/calibration/drift.h"
+#include "engine/calibration/sample_pass.h"
 #include "engine/calibration/statistics.h"
-#include "engine/network.h"
 #include "engine/threads/parallel.h"
 #include "kernels/cpu.h"
 #include "kernels/vectors.h"
@@ -138,10 +138,10 @@ class TrialRun {
         pack(*linear, input, worker);
       };
     }
-    run_stack(network_.transformer, Side::source, positions.source, sample.sources);
+    run_stack(network_.transformer, Side::source, positions, sample.sources);
     if (network_.decoder) {
       remember();
-      run_stack(*network_.decoder, Side::target, positions.target, sample.targets);
+      run_stack(*network_.decoder, Side::target, positions, sample.targets);
     }
     if (network_.causal && !network_.token_head().empty()) {  // it is one linear, whose logits are not needed
       // Nothing averages out the head's errors, which go straight into the logits.
@@ -190,17 +190,8 @@ class TrialRun {
     return size;
   }
 
-  void run_stack(layers::Transformer& stack, Side side, const positional::Positions& positions, Texts texts) {
-    constexpr int kRows = kSampleTexts * kMaxTokens;
-    pass_.reset(network_.pass_shape(side), kRows, threads_);
-    pass_.rows_worth_a_thread = kRows + 1;  // so that each linear gets all the rows at once, with the whole team
-    std::vector<std::shared_ptr<const positional::PositionTables>> tables;
-    for (size_t text = 0; text < texts.size(); ++text) {
-      const int length = static_cast<int>(texts[text].size());
-      layers::Segment& segment = pass_.add(texts[text], *tables.emplace_back(positions.tables(length)), {0, length});
-      if (side == Side::target) segment.memory = &memories_[text];
-    }
-
+  void run_stack(layers::Transformer& stack, Side side, const SidePositions& positions, Texts texts) {
+    pass_.lay_out(network_, side, positions, texts, threads_);
     float last_ratio = 1;
     for (int layer = 0; layer < stack.depth(); ++layer, ++blocks_done_) {
       layers::Attention& attention = stack.blocks[layer].attention();
@@ -222,8 +213,7 @@ class TrialRun {
   }
 
   void remember() {
-    memories_.reserve(kSampleTexts);
-    for (layers::Segment& text : pass_.segments) text.memory = &memories_.emplace_back(network_.memory(text.count));
+    pass_.add_memories(network_);
     for (layers::Block& block : network_.decoder->blocks) {
       watch(block.cross_attention()->linears()[0]);  // keys and values
       parallel(threads_, [&](const Team& team) { block.remember(pass_, team); });
@@ -235,8 +225,7 @@ class TrialRun {
   Precision precision_;
   const Calibration& earlier_;
   const int threads_;
-  std::vector<layers::KvCache> memories_;
-  layers::Pass pass_;
+  SamplePass pass_;
   TeamSums sums_;
   kernels::Arena scratch_;
   const std::span<float> room_{scratch_.take<float>(kStagedWeights), kStagedWeights};

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "engine/network.h"
+#include "engine/calibration/sample_pass.h"
 #include "engine/threads/parallel.h"
 #include "kernels/vectors.h"
 
@@ -38,19 +38,12 @@ float median_gap(Rows plain, Rows nudged) {
 }  // namespace
 
 float drift(Network& network, const SidePositions& positions, Texts sources, Texts targets, int threads) {
-  layers::Pass pass;
-  pass.rows_worth_a_thread = kernels::kTileRows + 1;  // so that the team shares one tile
+  SamplePass pass;
   const auto copies = [&] { return pass.x.slice({pass.x.count / 2, pass.x.count}); };
-  std::vector<layers::KvCache> memories;
-  std::vector<std::shared_ptr<const positional::PositionTables>> tables;
   const auto run = [&](Side side, Texts texts) {
-    pass.reset(network.pass_shape(side), kernels::kTileRows, threads);
-    for (size_t at = 0; at < 2 * texts.size(); ++at) {  // all the texts, and then their copies
-      const std::vector<int>& ids = texts[at % texts.size()];
-      const int length = static_cast<int>(ids.size());
-      layers::Segment& segment = pass.add(ids, *tables.emplace_back(positions[side].tables(length)), {0, length});
-      if (side == Side::target) segment.memory = &memories[at];
-    }
+    std::vector twice(std::from_range, texts);
+    twice.append_range(texts);
+    pass.lay_out(network, side, positions, twice, threads);
     layers::Transformer& stack = side == Side::source ? network.transformer : *network.decoder;
     layers::Linear& first = *stack.blocks.front().linears().front();
     first.on_input = [&](kernels::ConstRows, const layers::Worker& worker) {
@@ -63,8 +56,7 @@ float drift(Network& network, const SidePositions& positions, Texts sources, Tex
   };
   run(Side::source, sources);
   if (network.decoder) {
-    memories.reserve(pass.segments.size());
-    for (layers::Segment& text : pass.segments) text.memory = &memories.emplace_back(network.memory(text.count));
+    pass.add_memories(network);
     parallel(threads, [&](const layers::Team& team) {
       for (const layers::Block& block : network.decoder->blocks) block.remember(pass, team);
     });
