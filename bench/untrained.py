@@ -64,5 +64,7 @@ def save(name: str, decoder: bool, folder: Path) -> None:
             weight /= 8
         if key.endswith("embed_tokens.weight") and config.num_hidden_layers > 20:
             weight *= 64
+        if key.endswith(("o_proj.weight", "down_proj.weight")):  # as GPT-2 starts its residual branches
+            weight /= (2 * config.num_hidden_layers) ** 0.5
     model.save_pretrained(folder)
     tf.AutoTokenizer.from_pretrained(BPE if decoder else WORDPIECE).save_pretrained(folder)
