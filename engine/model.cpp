@@ -149,7 +149,7 @@ ModelState::ModelState(const std::string& name, const Options& options)
       checkpoint(read_checkpoint(name, options)),
       positions(side_positions(options.positional, checkpoint.architecture, array_digest)),
       info(describe(*this, name, options)),
-      network(checkpoint, positions, info.precision, budget.threads()) {
+      network(checkpoint, positions, info.precision, budget) {
   report_fallbacks(*this, options);
   report_onednn(info, options);
 }

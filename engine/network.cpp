@@ -24,7 +24,8 @@ layers::PassShape shape_of(const models::Stack& stack, const positional::Positio
 
 }  // namespace
 
-Network::Network(const models::Checkpoint& checkpoint, const SidePositions& positions, Precision precision, int threads)
+Network::Network(const models::Checkpoint& checkpoint, const SidePositions& positions, Precision precision,
+                 ThreadBudget& budget)
     : transformer(checkpoint.architecture.embedding, checkpoint.architecture.blocks,
                   checkpoint.architecture.final_norm),
       sequence_head("classifier", checkpoint.architecture.sequence_head),
@@ -52,9 +53,9 @@ Network::Network(const models::Checkpoint& checkpoint, const SidePositions& posi
   }
 
   if (precision == Precision::f32) {
-    pack_f32(large_linears(), threads);
+    pack_f32(large_linears(), budget.threads());
   } else {
-    calibration = calibrate(*this, precision, checkpoint, positions, threads);
+    calibration = calibrate(*this, precision, checkpoint, positions, budget);
   }
 }
 

@@ -15,7 +15,8 @@ namespace sextant::engine {
 /// A checkpoint's layers with their weights packed. It changes only while it is being made.
 class Network {
  public:
-  Network(const models::Checkpoint& checkpoint, const SidePositions& positions, Precision precision, int threads);
+  Network(const models::Checkpoint& checkpoint, const SidePositions& positions, Precision precision,
+          ThreadBudget& budget);
 
   /// An encoder's is packed at its first use: most callers of a masked language model want only its hidden states.
   const layers::Head& token_head() const;

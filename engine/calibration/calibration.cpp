@@ -128,8 +128,8 @@ LinearReport pack_and_check(Linear& linear, Precision precision, ConstRows input
 // One run of the texts, in which what an earlier run found to be sensitive starts at that run's `wide`.
 class TrialRun {
  public:
-  TrialRun(Network& network, Precision precision, const Calibration& earlier, int threads)
-      : network_(network), precision_(precision), earlier_(earlier), threads_(threads) {}
+  TrialRun(Network& network, Precision precision, const Calibration& earlier, ThreadBudget& budget)
+      : network_(network), precision_(precision), earlier_(earlier), budget_(budget) {}
 
   Calibration run(const Sample& sample, const SidePositions& positions) {
     const std::vector<Linear*> linears = network_.large_linears();
@@ -148,7 +148,7 @@ class TrialRun {
       if (precision_ == Precision::int4) precision_ = Precision::int8;
       if (precision_ != Precision::bf16 && common_share(*linears.back()) > kMaxCommonShare)
         precision_ = Precision::int16;
-      parallel(threads_, [&](const Team& team) { linears.back()->on_input(pass_.x, {team}); });
+      parallel(budget_, [&](const Team& team) { linears.back()->on_input(pass_.x, {team}); });
     }
     for (Linear* linear : linears) linear->on_input = nullptr;
 
@@ -191,14 +191,14 @@ class TrialRun {
   }
 
   void run_stack(layers::Transformer& stack, Side side, const SidePositions& positions, Texts texts) {
-    pass_.lay_out(network_, side, positions, texts, threads_);
+    pass_.lay_out(network_, side, positions, texts, budget_.threads());
     float last_ratio = 1;
     for (int layer = 0; layer < stack.depth(); ++layer, ++blocks_done_) {
       layers::Attention& attention = stack.blocks[layer].attention();
       auto& cross = stack.blocks[layer].cross_attention();
       const std::vector<float>& projected = watch(attention.linears()[0]);  // queries, keys and values
       if (cross) watch(cross->linears()[1]);                                // queries
-      parallel(threads_, [&](const Team& team) { stack.forward(pass_, {layer, layer + 1}, team); });
+      parallel(budget_, [&](const Team& team) { stack.forward(pass_, {layer, layer + 1}, team); });
       const layers::AttentionShape& shape = attention.shape();
       const float* keys = &projected[static_cast<size_t>(shape.heads) * shape.head_width];
       if (add_score_size(shape, projected.data(), keys) > kMaxInt8Scores)
@@ -216,7 +216,7 @@ class TrialRun {
     pass_.add_memories(network_);
     for (layers::Block& block : network_.decoder->blocks) {
       watch(block.cross_attention()->linears()[0]);  // keys and values
-      parallel(threads_, [&](const Team& team) { block.remember(pass_, team); });
+      parallel(budget_, [&](const Team& team) { block.remember(pass_, team); });
     }
     measure_last_output();
   }
@@ -224,7 +224,7 @@ class TrialRun {
   Network& network_;
   Precision precision_;
   const Calibration& earlier_;
-  const int threads_;
+  ThreadBudget& budget_;
   SamplePass pass_;
   TeamSums sums_;
   kernels::Arena scratch_;
@@ -246,16 +246,16 @@ Precision runs_as(Precision asked) {
 }
 
 Calibration calibrate(Network& network, Precision precision, const models::Checkpoint& checkpoint,
-                      const SidePositions& positions, int threads) {
+                      const SidePositions& positions, ThreadBudget& budget) {
   // int4's rounding can hide a sensitive block. An encoder is small enough to be tried at int8 first.
   const Precision first = precision == Precision::int4 && !network.causal ? Precision::int8 : precision;
   const Sample sample(checkpoint, positions);
-  Calibration found = TrialRun(network, first, {}, threads).run(sample, positions);
+  Calibration found = TrialRun(network, first, {}, budget).run(sample, positions);
   const auto pack_again = [&] {
     if (found.wide_blocks > 0) network.attention_format = layers::Format::f32;
     network.arena.reset();
     for (Linear* linear : network.large_linears()) linear->unpack();
-    Calibration again = TrialRun(network, precision, found, threads).run(sample, positions);
+    Calibration again = TrialRun(network, precision, found, budget).run(sample, positions);
     found.linears = std::move(again.linears);
     found.wide_linears = again.wide_linears;
   };
@@ -264,7 +264,7 @@ Calibration calibrate(Network& network, Precision precision, const models::Check
   if (first != precision || found.wide_blocks > 0 || !found.sharp_linears.empty()) pack_again();
 
   const auto held_out = [](Texts texts) { return texts.last(kCheckingTexts); };
-  const float moved = drift(network, positions, held_out(sample.sources), held_out(sample.targets), threads);
+  const float moved = drift(network, positions, held_out(sample.sources), held_out(sample.targets), budget);
   if (moved > (precision == Precision::int7 || precision == Precision::int4 ? kMaxCoarseDrift : kMaxDrift)) {
     if (moved > kMaxInt16Drift) found.wide = Precision::f32;
     found.wide_blocks = network.transformer.depth() + (network.decoder ? network.decoder->depth() : 0);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/positions.h"
+#include "engine/threads/budget.h"
 #include "layers/linear.h"
 #include "models/checkpoint.h"
 
@@ -26,6 +27,6 @@ Precision runs_as(Precision asked);
 /// Packs the network's large linears, with no data from the user. A few built-in texts run through the model. Each
 /// linear is packed just as they reach it, is measured, and is packed again at a higher precision if it is too far off.
 Calibration calibrate(Network& network, Precision precision, const models::Checkpoint& checkpoint,
-                      const SidePositions& positions, int threads);
+                      const SidePositions& positions, ThreadBudget& budget);
 
 }  // namespace sextant::engine

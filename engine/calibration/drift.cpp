@@ -37,13 +37,13 @@ float median_gap(Rows plain, Rows nudged) {
 
 }  // namespace
 
-float drift(Network& network, const SidePositions& positions, Texts sources, Texts targets, int threads) {
+float drift(Network& network, const SidePositions& positions, Texts sources, Texts targets, ThreadBudget& budget) {
   SamplePass pass;
   const auto copies = [&] { return pass.x.slice({pass.x.count / 2, pass.x.count}); };
   const auto run = [&](Side side, Texts texts) {
     std::vector twice(std::from_range, texts);
     twice.append_range(texts);
-    pass.lay_out(network, side, positions, twice, threads);
+    pass.lay_out(network, side, positions, twice, budget.threads());
     layers::Transformer& stack = side == Side::source ? network.transformer : *network.decoder;
     layers::Linear& first = *stack.blocks.front().linears().front();
     first.on_input = [&](kernels::ConstRows, const layers::Worker& worker) {
@@ -51,13 +51,13 @@ float drift(Network& network, const SidePositions& positions, Texts sources, Tex
       if (worker.team.leads()) nudge(copies());
       worker.team.sync();
     };
-    parallel(threads, [&](const layers::Team& team) { stack.forward(pass, {0, stack.depth()}, team); });
+    parallel(budget, [&](const layers::Team& team) { stack.forward(pass, {0, stack.depth()}, team); });
     first.on_input = nullptr;
   };
   run(Side::source, sources);
   if (network.decoder) {
     pass.add_memories(network);
-    parallel(threads, [&](const layers::Team& team) {
+    parallel(budget, [&](const layers::Team& team) {
       for (const layers::Block& block : network.decoder->blocks) block.remember(pass, team);
     });
     run(Side::target, targets);

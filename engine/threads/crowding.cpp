@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr double kCrowded = 0.4;  // a thread that shares a CPU evenly waits for half of the time
-constexpr std::chrono::nanoseconds kSample = 30ms, kAtOnce = 150ms, kShortestHold = 100ms, kLongestHold = 3s;
+constexpr std::chrono::nanoseconds kSample = 30ms, kAtOnce = 150ms, kLongestHold = 3s;
+constexpr int kHoldPerWait = 8;
 
 }  // namespace
 
@@ -25,16 +26,18 @@ void Crowding::watch() {
   next = now + kSample;
   Reading read;
   std::ifstream("/proc/thread-self/schedstat") >> read.ran >> read.waited;
-  const int64_t waited = read.waited - last.waited, total = read.ran - last.ran + waited;  // negative after a fork
-  if (total >= kSample.count()) note(static_cast<double>(waited) / total, now);
-  if (total >= kSample.count() || total < 0) last = read;
+  const std::chrono::nanoseconds waited(read.waited - last.waited), ran(read.ran - last.ran);  // negative after a fork
+  if (waited + ran >= kSample) note(waited, waited + ran, now);
+  if (waited + ran >= kSample || ran < 0ns) last = read;
 }
 
-void Crowding::note(double share, Clock::time_point now) {
+void Crowding::note(Clock::duration waited, Clock::duration total, Clock::time_point now) {
+  const double share = 1.0 * waited / total;
   if (share < kCrowded) return;
   const std::scoped_lock lock(mutex_);
-  if (now >= until_) {  // a lasting crowd doubles the hold, and a passing one costs only the shortest
-    hold_ = now < until_ + kAtOnce ? std::clamp(2 * hold_, kShortestHold, kLongestHold) : kShortestHold;
+  if (now >= until_) {  // the hold grows with what the last try cost, and doubles while the crowd lasts
+    const bool lasts = now - total < until_ + kAtOnce;
+    hold_ = std::min(std::max(kHoldPerWait * waited, lasts ? 2 * hold_ : 0ns), kLongestHold);
     until_ = now + hold_;
     lost_ = 0;
   }

@@ -13,8 +13,8 @@ class Crowding {
 
   /// Now and then asks Linux how long the calling thread has waited for a CPU, and notes that.
   void watch();
-  /// A thread has lately waited for this share of the time in which it could have run.
-  void note(double share, Clock::time_point now);
+  /// A thread has lately `waited` for a CPU, out of the `total` time in which it could have run.
+  void note(Clock::duration waited, Clock::duration total, Clock::time_point now);
   /// It falls back to 0 after a while, so that the whole team is tried again.
   int lost_cpus(Clock::time_point now) const;
 

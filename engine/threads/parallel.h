@@ -24,6 +24,10 @@ struct Threads {
 /// Runs `work` on up to `threads` threads, the caller's among them as rank 0, and rethrows the first exception.
 /// After an exception, the other threads unwind from their next sync.
 void parallel(Threads threads, const std::function<void(const layers::Team&)>& work);
+/// The same, as one short turn of all the threads that `budget` can give.
+inline void parallel(ThreadBudget& budget, const std::function<void(const layers::Team&)>& work) {
+  parallel(ThreadBudget::Lease(budget, budget.threads(), 0), work);
+}
 
 /// Calls work(i) for i in [0, count), handing out runs of `grain`. It rethrows the exception of the lowest i.
 void parallel_for(Threads threads, size_t count, size_t grain, const std::function<void(size_t)>& work);

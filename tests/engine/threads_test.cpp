@@ -90,16 +90,18 @@ TEST(Crowding, CountsTheCpusThatAreLostAndTriesThemAgainEverMoreSeldom) {
   using namespace std::chrono_literals;
   engine::Crowding crowding;
   auto now = engine::Crowding::Clock::now();
-  crowding.note(0.2, now);
+  crowding.note(10ms, 50ms, now);
   EXPECT_EQ(crowding.lost_cpus(now), 0);
-  for (const auto hold : {100ms, 200ms, 400ms, 800ms, 1600ms, 3000ms, 3000ms}) {
-    for (int thread = 0; thread < 16; ++thread) crowding.note(0.5, now);
+  for (const auto hold : {200ms, 400ms, 800ms, 1600ms, 3000ms, 3000ms}) {
+    for (int thread = 0; thread < 16; ++thread) crowding.note(25ms, 50ms, now);
     EXPECT_EQ(crowding.lost_cpus(now + hold - 1ms), 8);
     EXPECT_EQ(crowding.lost_cpus(now += hold), 0);
   }
-  crowding.note(0.5, now += 500ms);
+  crowding.note(25ms, 50ms, now += 500ms);
   EXPECT_EQ(crowding.lost_cpus(now), 1);
-  EXPECT_EQ(crowding.lost_cpus(now + 100ms), 0);
+  EXPECT_EQ(crowding.lost_cpus(now + 200ms), 0);
+  crowding.note(250ms, 300ms, now += 1s);
+  EXPECT_EQ(crowding.lost_cpus(now + 1999ms), 1);
 }
 
 TEST(Crowding, ShortTurnsGiveWayOnOneCpuUnlessTheThreadsWereAskedFor) {

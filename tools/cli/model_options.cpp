@@ -15,7 +15,8 @@ void ModelOptions::declare_precision(CLI::App& app) {
 }
 
 void ModelOptions::declare_threads(CLI::App& app) {
-  add_number(app, "--threads", threads, "The default follows CPU affinity and the container's quota", 0)
+  add_number(app, "--threads", threads,
+             "The default follows CPU affinity, the container's quota and other programs' load", 0)
       ->configurable(false);
 }
 
